@@ -25,9 +25,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dataspot.data.files import File, Meter, open_source
-from dataspot.data.parquet import ParquetFormat, thrift
 from dataspot.errors import DataError
+from dataspot.formats.parquet import ParquetFormat, thrift
+from dataspot.storage.files import File, Meter, open_source
 
 MAX_SECONDS = 20
 MAX_ALLOCATION = 256 << 20

@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 from dataspot import reports
 from dataspot.config.loader import Config, load
-from dataspot.data.storage import is_url
 from dataspot.engine.frames import is_dask, is_frame
 from dataspot.engine.run import run_suite, session
 from dataspot.engine.suite import Suite
 from dataspot.errors import ConfigError, DataspotError, suggest
 from dataspot.results import Findings, RuleResult
+from dataspot.storage.stores import is_url
 
 _RULES_IN_A_MESSAGE = 10
 

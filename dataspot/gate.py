@@ -10,12 +10,12 @@ from pathlib import Path
 
 from dataspot import reports
 from dataspot.config.loader import Config, load
-from dataspot.data.frames import FrameFormat
-from dataspot.data.source import Source
+from dataspot.datasets.source import Source
 from dataspot.engine.catalog import Catalog
 from dataspot.engine.run import data_fingerprint, session
 from dataspot.engine.suite import Suite
 from dataspot.errors import ConfigError, DataError, DataspotError, NotVerified
+from dataspot.formats.frames import FrameFormat
 from dataspot.results import DatasetRecord, Findings
 
 _NAMES_SHOWN = 5

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
-from dataspot.data.dataset import Dataset
-from dataspot.data.reading import UnitReader
-from dataspot.data.rows import Rows
-from dataspot.data.source import Source
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.reading import UnitReader
+from dataspot.datasets.rows import Rows
+from dataspot.datasets.source import Source
 
 if TYPE_CHECKING:
     from dataspot.sql import Expression

@@ -1,6 +1,10 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.rules.lake import Lake
+from tests.s3 import S3
 
 # No test may look for cloud credentials at a metadata address.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -14,3 +18,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def s3():
+    server = S3()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return Lake(tmp_path)

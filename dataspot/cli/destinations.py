@@ -80,7 +80,7 @@ def _may_mislead(destination: str) -> bool:
 
 
 def refuse_inputs(destination: str, suite: Suite) -> None:
-    from dataspot.data.discovery import is_input
+    from dataspot.datasets.discovery import is_input
 
     refuse_if_same(destination, suite.invocation.config or "", "the config")
     for entry in suite.entries:

@@ -58,7 +58,7 @@ def init(path: str, output: str | None, assignments: tuple[str, ...], full: bool
 
 def _paths(path: str, target: Path | None) -> tuple[str, str]:
     """The path to read, and the one that finds the same data from the config's folder."""
-    from dataspot.data.storage import is_url
+    from dataspot.storage.stores import is_url
 
     if not path.strip():
         raise ConfigError("the path is empty", hint="Write . for this folder.")

@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 
 from dataspot.config import yaml_text
 from dataspot.config.glimpse import Column, Glimpse
-from dataspot.data.types import check_type_name, type_matches
-from dataspot.keys.inferred import why_text
-from dataspot.keys.values import family, is_text, plain, shown
+from dataspot.values.families import family, is_text
+from dataspot.values.inferred import why_text
+from dataspot.values.plain import plain
+from dataspot.values.shown import shown
+from dataspot.values.type_names import check_type_name, type_matches
 
 _MAX_CATEGORIES = 20
 _MAX_CATEGORY_CHARACTERS = 60

@@ -9,16 +9,17 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from dataspot.data.dataset import Dataset
-from dataspot.data.reading import UnitReader
-from dataspot.data.rows import FILE_COLUMN, Rows
-from dataspot.data.schemas import simplified
-from dataspot.data.source import Source
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.reading import UnitReader
+from dataspot.datasets.rows import FILE_COLUMN, Rows
+from dataspot.datasets.source import Source
 from dataspot.engine.rounds import Runner
 from dataspot.engine.run import Session
-from dataspot.keys.values import family, whole
 from dataspot.methods.scope import open_sides
 from dataspot.requests import Fold, Steps, Visit, Want
+from dataspot.values.arrays import whole
+from dataspot.values.families import family
+from dataspot.values.unifying import simplified
 
 MAX_COLUMNS = 200
 """So many columns get rules of their own."""

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from dataspot.data.spec import FORMAT_ALIASES, DatasetSpec
+from dataspot.datasets.spec import FORMAT_ALIASES, DatasetSpec
 from dataspot.rules.base import Defaults, Rule
 from dataspot.rules.registry import kinds
 

@@ -16,7 +16,7 @@ from dataspot.config.document import Node, from_python, read_document
 from dataspot.config.mistakes import Mistakes
 from dataspot.config.models import build, keys_of, mapping, refuse_unknown, sql_keys
 from dataspot.config.variables import Variables
-from dataspot.data.spec import DatasetSpec
+from dataspot.datasets.spec import DatasetSpec
 from dataspot.engine.suite import Entry, Suite
 from dataspot.errors import ConfigError, suggest
 from dataspot.results import Invocation

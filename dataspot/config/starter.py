@@ -13,12 +13,12 @@ from dataspot.config import yaml_text
 from dataspot.config.drafts import Draft, drafts, remarks
 from dataspot.config.glimpse import glimpse
 from dataspot.config.loader import load
-from dataspot.data.text.lines import text_bytes
 from dataspot.engine.forecast import forecast, look_at_heads_only
 from dataspot.engine.run import Session, run_suite, session
 from dataspot.engine.schedulers import Progress
 from dataspot.engine.suite import Suite
 from dataspot.errors import ConfigError, DataError
+from dataspot.formats.text.lines import text_bytes
 
 MAX_WORK = 400_000_000
 """Of all counts together, in the planner's unit: a few seconds."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from dataspot.data.files import File
-from dataspot.data.frames import Held, MemoryFile
-from dataspot.data.reading import Part
+from dataspot.datasets.reading import Part
+from dataspot.formats.frames import Held, MemoryFile
+from dataspot.storage.files import File
 
 T = TypeVar("T")
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dataspot.data.dataset import Dataset
-from dataspot.data.reading import Part
-from dataspot.data.source import Source
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.reading import Part
+from dataspot.datasets.source import Source
 from dataspot.engine.batching import batched, held_keys, visit_work
 from dataspot.engine.schedulers import Scheduler, Task
 from dataspot.engine.tasks import inspect_files

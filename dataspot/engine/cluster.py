@@ -16,11 +16,11 @@ import dask
 import distributed
 import pyarrow as pa
 
-from dataspot.data.frames import Held
 from dataspot.engine.exchange import Handle, arguments, deliver
 from dataspot.engine.parcels import Parcel, pack, unpack
 from dataspot.engine.schedulers import Convert, Scheduler, Task, partition_graph
 from dataspot.errors import DataError
+from dataspot.formats.frames import Held
 
 _POLL_SECONDS = 0.25
 _MOST_TABLES_AT_ONCE = 8

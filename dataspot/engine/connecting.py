@@ -9,10 +9,10 @@ import sys
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from dataspot.data.conversion import is_from
 from dataspot.engine.schedulers import LOCAL_SCHEDULERS, LocalScheduler, Scheduler
 from dataspot.errors import ConfigError, suggest
 from dataspot.options import period
+from dataspot.values.conversion import is_from
 from dataspot.version import __version__
 
 PATIENCE = "DATASPOT_CLUSTER_TIMEOUT"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from dataspot.data.dataset import Dataset
+from dataspot.datasets.dataset import Dataset
 from dataspot.engine.outcomes import error_text
 from dataspot.engine.rounds import Runner
 from dataspot.engine.run import Session, goals

@@ -5,15 +5,15 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from dataspot.data.conversion import converts, is_from, to_table
-from dataspot.data.frames import FrameFormat, MemoryFile
-from dataspot.data.rows import FILE_COLUMN
-from dataspot.data.source import Source
+from dataspot.datasets.rows import FILE_COLUMN
+from dataspot.datasets.source import Source
 from dataspot.engine.schedulers import Scheduler
 from dataspot.engine.suite import Suite
 from dataspot.errors import DataspotError, ValueInDataError
+from dataspot.formats.frames import FrameFormat, MemoryFile
 from dataspot.requests import Open
 from dataspot.rules.base import Context
+from dataspot.values.conversion import converts, is_from, to_table
 
 
 def is_dask(value: object) -> bool:

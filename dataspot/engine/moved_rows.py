@@ -12,11 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.data.reading import UnitReader
-from dataspot.data.rows import Rows
-from dataspot.keys.values import MAX_SHOWN_CHARACTERS, as_mask, family, is_text
+from dataspot.datasets.reading import UnitReader
+from dataspot.datasets.rows import Rows
 from dataspot.methods.scope import Scope, Side
 from dataspot.requests import Steps, Visit
+from dataspot.values.arrays import as_mask
+from dataspot.values.families import family, is_text
+from dataspot.values.shown import MAX_SHOWN_CHARACTERS
 
 MAX_MATCHES = 1000
 """For each witness. Rows with the same values mostly have the same fault."""

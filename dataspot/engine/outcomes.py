@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dataspot.data.dataset import Dataset
-from dataspot.data.rows import file_and_row
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.rows import file_and_row
 from dataspot.engine import phrasing
 from dataspot.engine.rounds import Runner
 from dataspot.engine.suite import Entry

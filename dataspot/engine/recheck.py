@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dataspot.data.dataset import Dataset
-from dataspot.data.rows import position_of
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.rows import position_of
 from dataspot.engine.moved_rows import find_rows, pattern_of
 from dataspot.errors import ConfigError
 from dataspot.methods.scope import Side

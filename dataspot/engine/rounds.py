@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from dataspot.data.dataset import Dataset
-from dataspot.data.reading import UnitReader
-from dataspot.data.rows import Rows
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.reading import UnitReader
+from dataspot.datasets.rows import Rows
 from dataspot.engine.batching import batched, held_keys, scan_work, visit_work
 from dataspot.engine.catalog import Catalog, Selection
 from dataspot.engine.schedulers import Scheduler, Task

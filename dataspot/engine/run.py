@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from dataspot.data.discovery import discover
-from dataspot.data.source import Source
+from dataspot.datasets.discovery import discover
+from dataspot.datasets.source import Source
 from dataspot.engine.catalog import Catalog
 from dataspot.engine.connecting import open_scheduler
 from dataspot.engine.frames import frame_source

@@ -16,10 +16,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from dataspot.data.frames import Held
 from dataspot.engine.parcels import pack, read_table, unpack, write_table
 from dataspot.engine.stopping import stop_when
 from dataspot.errors import DataError
+from dataspot.formats.frames import Held
 
 LOCAL_SCHEDULERS = ("threads", "processes", "sync")
 _THREADS_FOR_LATENCY = 16

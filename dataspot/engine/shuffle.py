@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dataspot.data.files import Meter
-from dataspot.data.reading import UnitReader
+from dataspot.datasets.reading import UnitReader
 from dataspot.engine.batching import batched, held_keys, scan_work
 from dataspot.engine.schedulers import Scheduler, Task
 from dataspot.engine.stopping import check_stop
 from dataspot.engine.tasks import Output, sweep
 from dataspot.errors import DataError
 from dataspot.requests import ROUTE, Feed, Shuffle
+from dataspot.storage.files import Meter
 
 _FLUSH_BYTES = 48_000_000
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from dataspot.data.spec import DatasetSpec
-from dataspot.data.storage import without_secrets
+from dataspot.datasets.spec import DatasetSpec
 from dataspot.results import Invocation
 from dataspot.rules.base import Rule
+from dataspot.storage.stores import without_secrets
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from dataspot.data.files import File, Meter, open_source
-from dataspot.data.formats import FileReader, Format, Layout
-from dataspot.data.frames import Held, MemoryFile, MemorySource
-from dataspot.data.reading import Part, Shape, UnitReader
-from dataspot.data.rows import Rows
+from dataspot.datasets.reading import Part, Shape, UnitReader
+from dataspot.datasets.rows import Rows
 from dataspot.engine.stopping import check_stop
 from dataspot.errors import explained
+from dataspot.formats.base import FileReader, Format, Layout
+from dataspot.formats.frames import Held, MemoryFile, MemorySource
 from dataspot.results import Cost
+from dataspot.storage.files import File, Meter, open_source
 
 _MERGE_EVERY = 64
 

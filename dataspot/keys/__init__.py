@@ -1,1 +1,1 @@
-"""Value semantics: when keys are equal, and how they are ordered. Pure, no I/O."""
+"""When keys are equal, and how they are ordered. Pure, no I/O."""

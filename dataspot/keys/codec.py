@@ -15,8 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.errors import DataError
-from dataspot.keys.inferred import type_error
-from dataspot.keys.values import family, localize, tick, ticks, whole, zone_of
+from dataspot.values.arrays import whole
+from dataspot.values.families import family, zone_of
+from dataspot.values.inferred import type_error
+from dataspot.values.times import localize, tick, ticks
 
 Keys = list[pa.Array]
 Encoder = Callable[[pa.Array], Keys]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dataspot.keys.codec import Keys
 from dataspot.keys.hashing import hash_keys
-from dataspot.keys.values import as_mask
+from dataspot.values.arrays import as_mask
 
 _MIN_SLOTS = 1 << 16
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from dataspot.keys.codec import Keys
 from dataspot.keys.index import KeyIndex
-from dataspot.keys.values import as_mask
+from dataspot.values.arrays import as_mask
 
 _SMALL_SPAN = 1 << 16
 _SPARSEST = 32

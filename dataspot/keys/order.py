@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from dataspot.keys.codec import Keys
 from dataspot.keys.index import equal, take
-from dataspot.keys.values import as_mask, plain
+from dataspot.values.arrays import as_mask
+from dataspot.values.plain import plain
 
 PlainKey = tuple[Any, ...]
 

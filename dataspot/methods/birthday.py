@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from dataspot.data.formats import Span
-from dataspot.data.reading import UnitReader, spans_of
-from dataspot.data.rows import Rows
+from dataspot.datasets.reading import UnitReader, spans_of
+from dataspot.datasets.rows import Rows
+from dataspot.formats.base import Span
 from dataspot.methods.check import Goal, Measurement, Sampler
 from dataspot.methods.costs import SHUFFLE_WORK, Estimate, blocks_estimate
 from dataspot.methods.hunts import extreme_rows, joined

@@ -10,12 +10,11 @@ from math import comb
 import numpy as np
 import pyarrow as pa
 
-from dataspot.data.reading import UnitReader, blocks_at, spans_of
-from dataspot.data.rows import Rows
+from dataspot.datasets.reading import UnitReader, blocks_at, spans_of
+from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
 from dataspot.keys.codec import Codec, encode, own_codec
 from dataspot.keys.index import KeyIndex, equal, take
-from dataspot.keys.values import whole
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import (
     SHUFFLE_WORK,
@@ -42,6 +41,7 @@ from dataspot.methods.routing import arrived, bucket_count, gathered
 from dataspot.methods.scope import Scope, Side, fetch
 from dataspot.methods.tally import Tally, merge_tallies, tally_of
 from dataspot.requests import Feed, Shuffle, Steps, Visit, ready
+from dataspot.values.arrays import whole
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from dataspot.data.dataset import Dataset
-from dataspot.data.formats import Claims
-from dataspot.data.reading import UnitReader
-from dataspot.keys.values import family
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.reading import UnitReader
+from dataspot.formats.base import Claims
 from dataspot.methods.scope import Side
 from dataspot.requests import Steps, Visit
+from dataspot.values.families import family
 
 BLOCK_WORK = 15_000
 UNIT_WORK = 60_000

@@ -14,15 +14,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.keys.codec import encode
 from dataspot.keys.disorder import discordant_pairs
 from dataspot.keys.order import ranks
-from dataspot.keys.values import whole
 from dataspot.methods.routing import arrived, routed
 from dataspot.methods.scope import Scope, Side
 from dataspot.methods.tally import Tally, merge_tallies, tally_of
 from dataspot.requests import Scan, Steps, chained
+from dataspot.values.arrays import whole
 
 ROWS_PER_RANGE = 2_000_000
 MAX_RANGES = 1024

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from dataspot.data.rows import file_and_row
+from dataspot.datasets.rows import file_and_row
 from dataspot.methods.check import Check, Measurement
 from dataspot.methods.costs import Estimate
 from dataspot.methods.scope import Side

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dataspot.checkers.search import ancestors
-from dataspot.data.reading import UnitReader, blocks_at, spans_of
-from dataspot.data.rows import Rows
+from dataspot.datasets.reading import UnitReader, blocks_at, spans_of
+from dataspot.datasets.rows import Rows
 from dataspot.keys.order import PlainKey, plain_keys
 from dataspot.methods.check import Goal
 from dataspot.methods.costs import BlockProfile, Estimate, blocks_estimate

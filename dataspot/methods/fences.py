@@ -11,7 +11,7 @@ from functools import cmp_to_key, partial
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from dataspot.data.formats import Claims
+from dataspot.formats.base import Claims
 from dataspot.keys.order import PlainKey, compare
 from dataspot.methods.ordering import Ordering
 

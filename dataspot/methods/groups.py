@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dataspot.data.rows import Rows, position_of
+from dataspot.datasets.rows import Rows, position_of
 from dataspot.errors import DataError
 from dataspot.keys.codec import own_codec
 from dataspot.keys.index import KeyIndex, group_numbers

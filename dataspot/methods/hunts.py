@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from dataspot.data.dataset import Dataset
-from dataspot.data.reading import UnitReader, spans_of
-from dataspot.data.rows import ROW_BITS
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.reading import UnitReader, spans_of
+from dataspot.datasets.rows import ROW_BITS
 from dataspot.keys.codec import encode
 from dataspot.keys.order import ranks
-from dataspot.keys.values import as_mask, whole
 from dataspot.methods.costs import BlockProfile
 from dataspot.requests import Steps, Visit
+from dataspot.values.arrays import as_mask, whole
 
 Contradicts = Callable[[str, Any, Any, int | None], bool]
 """Given a column and its claimed low, high and null count: do they suggest a violation?"""

@@ -11,12 +11,11 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from dataspot.data.reading import UnitReader
-from dataspot.data.rows import Rows
+from dataspot.datasets.reading import UnitReader
+from dataspot.datasets.rows import Rows
 from dataspot.keys.codec import Codec, paired_codecs
 from dataspot.keys.hashing import hash_keys
 from dataspot.keys.membership import is_dense
-from dataspot.keys.values import family
 from dataspot.methods.check import Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import (
     SHUFFLE_WORK,
@@ -35,6 +34,7 @@ from dataspot.methods.row_check import RowCheck, RowJudge, RowSampler, RowTest
 from dataspot.methods.scope import Scope, Side, collect, fetch
 from dataspot.methods.tally import Tally, merge_tallies
 from dataspot.requests import Feed, Shuffle, Steps
+from dataspot.values.families import family
 
 MAX_BROADCAST_BYTES = 500_000_000
 _MAX_MATCHES = 20_000_000

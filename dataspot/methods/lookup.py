@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from dataspot.data.formats import Claims
-from dataspot.data.reading import UnitReader, spans_of
-from dataspot.data.rows import Rows
+from dataspot.datasets.reading import UnitReader, spans_of
+from dataspot.datasets.rows import Rows
+from dataspot.formats.base import Claims
 from dataspot.keys.codec import Codec, Keys, own_codec
 from dataspot.keys.index import repeats, take
 from dataspot.keys.membership import KeySet, key_set
-from dataspot.keys.values import family, plain
 from dataspot.methods.costs import (
     BlockProfile,
     Estimate,
@@ -27,6 +26,8 @@ from dataspot.methods.costs import (
 )
 from dataspot.methods.scope import Scope, Side
 from dataspot.requests import Scan, Steps, Visit
+from dataspot.values.families import family
+from dataspot.values.plain import plain
 
 _PROBE_WORK = 1
 

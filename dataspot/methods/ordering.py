@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.keys.codec import Codec
 from dataspot.keys.disorder import longest_ordered
 from dataspot.keys.order import PlainKey, compare, descents, ranks

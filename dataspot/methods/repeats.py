@@ -13,18 +13,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.data.formats import Span
-from dataspot.data.reading import UnitReader
-from dataspot.data.rows import Rows
+from dataspot.datasets.reading import UnitReader
+from dataspot.datasets.rows import Rows
+from dataspot.formats.base import Span
 from dataspot.keys.codec import Codec
 from dataspot.keys.hashing import hash_keys
 from dataspot.keys.index import KeyIndex, repeated_values, repeats
-from dataspot.keys.values import as_mask, plain
 from dataspot.methods.costs import row_bytes
 from dataspot.methods.routing import BUCKET_BYTES, bucket_count, gathered, routed
 from dataspot.methods.scope import Scope, Side
 from dataspot.methods.tally import Tally, merge_tallies, tally_of
 from dataspot.requests import ROUTE, Feed, Scan, Shuffle, Steps, chained
+from dataspot.values.arrays import as_mask
+from dataspot.values.plain import plain
 
 MAX_NOMINATED = 8_000_000
 """Past so many repeated hashes, it is cheaper to shuffle every key than to pick them out."""

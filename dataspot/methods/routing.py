@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.requests import ROUTE
 
 BUCKET_BYTES = 64_000_000

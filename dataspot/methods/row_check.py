@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from dataspot.data.reading import UnitReader, blocks_at, spans_of
-from dataspot.data.rows import Rows
+from dataspot.datasets.reading import UnitReader, blocks_at, spans_of
+from dataspot.datasets.rows import Rows
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import (
     BlockProfile,

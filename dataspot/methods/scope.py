@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pyarrow as pa
 
-from dataspot.data.dataset import Dataset
-from dataspot.data.formats import Format
-from dataspot.data.reading import UnitReader
-from dataspot.data.rows import Rows
-from dataspot.keys.values import as_mask, is_text, whole
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.reading import UnitReader
+from dataspot.datasets.rows import Rows
+from dataspot.formats.base import Format
 from dataspot.methods.tally import Tally, tally_of
 from dataspot.requests import Fold, Open, Scan, Steps, Visit, Want, chained
+from dataspot.values.arrays import as_mask, whole
+from dataspot.values.families import is_text
 
 if TYPE_CHECKING:
     from dataspot.sql import Expression

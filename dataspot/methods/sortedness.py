@@ -13,12 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
 from dataspot.keys.codec import Codec, own_codec
 from dataspot.keys.disorder import Patience
 from dataspot.keys.index import KeyIndex, group_numbers
-from dataspot.keys.inferred import require_true_order
 from dataspot.keys.order import PlainKey, compare, plain_keys, portable_ranks, ranks
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import SHUFFLE_WORK, Estimate, profile_blocks, row_bytes, scan_estimate
@@ -29,6 +28,7 @@ from dataspot.methods.routing import bucket_count, gathered
 from dataspot.methods.scope import Side
 from dataspot.methods.tally import Tally, merge_tallies, tally_of
 from dataspot.requests import Feed, Fold, Scan, Shuffle, Steps, chained
+from dataspot.values.inferred import require_true_order
 
 MAX_ROWS_IN_MEMORY = 5_000_000
 MAX_STREAMED_KEY_BYTES = 1024

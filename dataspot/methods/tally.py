@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dataspot.data.rows import ROW_BITS, Rows
-from dataspot.keys.values import shown
+from dataspot.datasets.rows import ROW_BITS, Rows
+from dataspot.values.shown import shown
 
 MAX_EXAMPLES = 20
 _MAX_SHOWN_COLUMNS = 20

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dataspot.data.reading import UnitReader, blocks_at, spans_of
-from dataspot.data.rows import Rows
+from dataspot.datasets.reading import UnitReader, blocks_at, spans_of
+from dataspot.datasets.rows import Rows
 from dataspot.keys.index import repeats
 from dataspot.keys.membership import key_set
-from dataspot.keys.values import plain
 from dataspot.methods.check import Goal
 from dataspot.methods.costs import Estimate, blocks_estimate, claim_ranks
 from dataspot.methods.hunts import extreme_rows, joined, untouched_files
@@ -22,6 +21,7 @@ from dataspot.methods.lookup import Finder, Matcher, Probes, covering, covers
 from dataspot.methods.repeats import Repeats
 from dataspot.methods.tally import Tally, merge_tallies, tally_of
 from dataspot.requests import Steps, Visit
+from dataspot.values.plain import plain
 
 _STREAM_LOOKAHEAD = 8
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from dataspot.keys.codec import Codec, own_codec
-from dataspot.keys.values import family
 from dataspot.methods.birthday import BirthdaySampler
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import SHUFFLE_WORK, Estimate, overlap, scan_estimate
@@ -16,6 +15,7 @@ from dataspot.methods.repeats import Repeats, count_clustered, count_scattered
 from dataspot.methods.scope import Side
 from dataspot.methods.twins import TwinSampler
 from dataspot.requests import Steps
+from dataspot.values.families import family
 
 _MOSTLY_APART = 1.5
 

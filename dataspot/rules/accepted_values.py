@@ -8,12 +8,13 @@ from pydantic import Field
 
 from dataspot.keys.codec import encode
 from dataspot.keys.membership import KeySet, key_set
-from dataspot.keys.values import plain, whole
 from dataspot.methods.hunts import Contradicts
 from dataspot.methods.scope import Side
 from dataspot.options import Values
 from dataspot.rules.base import Column, RowRule, Test
 from dataspot.rules.literals import comparable, read_as
+from dataspot.values.arrays import whole
+from dataspot.values.plain import plain
 
 
 class AcceptedValues(RowRule):

@@ -13,15 +13,15 @@ import numpy as np
 import pyarrow as pa
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
-from dataspot.keys.values import as_mask
 from dataspot.methods.check import Check, Mode
 from dataspot.methods.row_check import Faults, RowCheck
 from dataspot.methods.scope import Nulls, Side, open_sides
 from dataspot.options import Count, Names, Options, Share, Size, Sql, Tags, Typed
 from dataspot.requests import Steps, Want
 from dataspot.rules.arguments import require_kind, wrong_argument
+from dataspot.values.arrays import as_mask
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from dataspot.keys.codec import paired_codecs
 from dataspot.keys.index import equal
-from dataspot.keys.values import family
 from dataspot.options import Share, Typed
 from dataspot.rules.base import Columns
 from dataspot.rules.paired import KeyedRule
+from dataspot.values.families import family
 
 _FLOAT_RTOL, _FLOAT32_RTOL = 1e-12, 1e-6
 _ROUNDING = 4 * np.finfo(np.float64).eps

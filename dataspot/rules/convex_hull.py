@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from dataspot.checkers.geometry import ConvexPolygon, PolygonFault, convex_polygon
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.methods.check import Check, Measurement
 from dataspot.methods.costs import Estimate, scan_estimate
 from dataspot.methods.facts import Fact, finding

@@ -5,7 +5,7 @@ from functools import partial
 
 from pydantic import Field
 
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.keys.index import KeyIndex
 from dataspot.keys.membership import KeySet, key_set
 from dataspot.methods.check import Check, Measurement

@@ -7,10 +7,9 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from dataspot.data.reading import UnitReader, spans_of
-from dataspot.data.rows import Rows
+from dataspot.datasets.reading import UnitReader, spans_of
+from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
-from dataspot.keys.values import family, localize, plain, ticks, whole, zone_of
 from dataspot.methods.check import Check, Measurement
 from dataspot.methods.costs import scan_estimate
 from dataspot.methods.facts import Fact, finding
@@ -21,6 +20,10 @@ from dataspot.options import Period
 from dataspot.requests import Scan, Steps, Visit
 from dataspot.rules.base import Column, Context, Rule
 from dataspot.rules.literals import refuse_inferred_text
+from dataspot.values.arrays import whole
+from dataspot.values.families import family, zone_of
+from dataspot.values.plain import plain
+from dataspot.values.times import localize, ticks
 
 _Newest = list[tuple[int, Example]]
 """At most one row, with its instant in nanoseconds."""

@@ -9,10 +9,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.data.parsing import only_where, parse_text
 from dataspot.errors import ConfigError, DataError, ValueInDataError
-from dataspot.keys.inferred import why_text
-from dataspot.keys.values import family, plain, zone_of
+from dataspot.values.families import family, zone_of
+from dataspot.values.inferred import why_text
+from dataspot.values.parsing import only_where, parse_text
+from dataspot.values.plain import plain
 
 _MOST_DIGITS = 76
 _EXAMPLES = {

@@ -5,10 +5,10 @@ import pyarrow.compute as pc
 from pydantic import Field, field_validator
 
 from dataspot.errors import DataError
-from dataspot.keys.values import is_text
 from dataspot.methods.scope import Side
 from dataspot.options import Typed
 from dataspot.rules.base import Column, RowRule, Test
+from dataspot.values.families import is_text
 
 
 class Matches(RowRule):

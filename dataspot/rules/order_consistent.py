@@ -4,7 +4,6 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from dataspot.keys.inferred import require_true_order
 from dataspot.methods.check import Check
 from dataspot.methods.concordance import Attachment, ConcordanceCheck
 from dataspot.methods.joins import codecs_between
@@ -12,6 +11,7 @@ from dataspot.options import Names
 from dataspot.requests import Steps
 from dataspot.rules.base import Columns, Context
 from dataspot.rules.paired import KeyedRule, as_many
+from dataspot.values.inferred import require_true_order
 
 
 class OrderConsistent(KeyedRule):

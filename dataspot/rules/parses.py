@@ -6,13 +6,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from dataspot.data.formats import Format
-from dataspot.data.spec import TypeName
-from dataspot.data.types import parse_type
-from dataspot.keys.values import whole, zone_of
+from dataspot.datasets.spec import TypeName
+from dataspot.formats.base import Format
 from dataspot.methods.scope import Side
 from dataspot.rules.base import Column, RowRule, Test
 from dataspot.rules.matches import require_text
+from dataspot.values.arrays import whole
+from dataspot.values.families import zone_of
+from dataspot.values.type_names import parse_type
 
 
 class Parses(RowRule):

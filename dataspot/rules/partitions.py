@@ -11,8 +11,7 @@ import pyarrow as pa
 from pydantic import Field, model_validator
 
 from dataspot import figures
-from dataspot.data.source import Source
-from dataspot.keys.values import is_text, plain
+from dataspot.datasets.source import Source
 from dataspot.methods.check import Check, Measurement
 from dataspot.methods.costs import scan_estimate
 from dataspot.methods.facts import Fact, finding
@@ -23,6 +22,8 @@ from dataspot.options import Names, Typed, period
 from dataspot.requests import Steps, Want
 from dataspot.rules.base import Column, Context, Rule
 from dataspot.rules.literals import read_as
+from dataspot.values.families import is_text
+from dataspot.values.plain import plain
 
 MAX_EXPECTED = 1_000_000
 _MONTHS = re.compile(r"([1-9]\d*) *(mo(?:nths?)?|y(?:ears?)?)")

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
 from dataspot.errors import ConfigError
-from dataspot.keys.values import as_mask, is_text, tick, ticks, whole
 from dataspot.methods.check import Check
 from dataspot.methods.hunts import Contradicts
 from dataspot.methods.scope import Side
@@ -20,6 +19,9 @@ from dataspot.options import Typed
 from dataspot.requests import Steps
 from dataspot.rules.base import Column, Context, RowRule, Test
 from dataspot.rules.literals import comparable, number, refuse_inferred_text
+from dataspot.values.arrays import as_mask, whole
+from dataspot.values.families import is_text
+from dataspot.values.times import tick, ticks
 
 _BEYOND_ANY_COLUMN = Decimal("1e90")
 

@@ -10,12 +10,10 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from dataspot.data.rows import Rows
-from dataspot.data.schemas import simplified
+from dataspot.datasets.rows import Rows
 from dataspot.errors import ConfigError, suggest
 from dataspot.keys.codec import own_codec, paired_codecs
 from dataspot.keys.index import KeyIndex, equal, take
-from dataspot.keys.values import whole
 from dataspot.methods.check import Check
 from dataspot.methods.joins import Join, JoinCheck, codecs_between
 from dataspot.methods.row_check import Faults, RowTest
@@ -25,6 +23,8 @@ from dataspot.rules.base import Columns, Context
 from dataspot.rules.closeness import ComparingRule, differs
 from dataspot.rules.paired import as_many
 from dataspot.usercode import Code, UserCode, name_of
+from dataspot.values.arrays import whole
+from dataspot.values.unifying import simplified
 
 _CONTRACT = "It must return an Arrow table with one row for each key: the key, and what to compare."
 

@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.keys.index import KeyIndex, group_numbers
-from dataspot.keys.values import whole
 from dataspot.methods.check import Check
 from dataspot.methods.joins import Join, JoinCheck, codecs_between
 from dataspot.methods.row_check import Faults, RowTest
@@ -17,6 +16,7 @@ from dataspot.options import SqlAggregate
 from dataspot.requests import Steps
 from dataspot.rules.base import Column, Context
 from dataspot.rules.closeness import ComparingRule, differs
+from dataspot.values.arrays import whole
 
 
 class Reconcile(ComparingRule):

@@ -8,11 +8,10 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from dataspot.data.rows import Rows, blank_table
+from dataspot.datasets.rows import Rows
 from dataspot.keys.codec import Codec, Keys
 from dataspot.keys.index import KeyIndex
 from dataspot.keys.membership import Dense, KeySet, compacted, key_set, union
-from dataspot.keys.values import as_mask, localize, whole, zone_of
 from dataspot.methods.check import Check
 from dataspot.methods.joins import Join, JoinCheck, codecs_between
 from dataspot.methods.row_check import Faults, RowTest
@@ -21,6 +20,9 @@ from dataspot.options import JoinSql, Typed
 from dataspot.requests import Scan, Steps, chained
 from dataspot.rules.base import Context
 from dataspot.rules.paired import MatchingRule
+from dataspot.values.arrays import as_mask, blank_table, whole
+from dataspot.values.families import zone_of
+from dataspot.values.times import localize
 
 _PAIRS_AT_ONCE = 1 << 20
 

@@ -10,12 +10,10 @@ import pyarrow.compute as pc
 from pydantic import AfterValidator, Field
 
 from dataspot import figures
-from dataspot.data.dataset import Dataset
-from dataspot.data.formats import Format
-from dataspot.data.reading import Part
-from dataspot.data.rows import Rows, position_of
-from dataspot.data.types import check_type_name, parse_type, type_matches
-from dataspot.keys.values import as_mask, family, whole
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.reading import Part
+from dataspot.datasets.rows import Rows, position_of
+from dataspot.formats.base import Format
 from dataspot.methods.check import Check, Measurement
 from dataspot.methods.costs import Estimate
 from dataspot.methods.facts import Fact, finding
@@ -24,6 +22,9 @@ from dataspot.methods.tally import Example, Tally, merge_tallies, tally_of
 from dataspot.requests import Scan, Steps, Want
 from dataspot.rules.base import Context, Rule
 from dataspot.rules.parses import unparsable
+from dataspot.values.arrays import as_mask, whole
+from dataspot.values.families import family
+from dataspot.values.type_names import check_type_name, parse_type, type_matches
 
 _NOTES_SHOWN = 3
 _LITERALS = ("number", "bool")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.keys.codec import Codec, own_codec
 from dataspot.keys.index import KeyIndex
 from dataspot.methods.check import Check

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.errors import DataError, ValueInDataError, suggest
-from dataspot.keys.inferred import type_error
 from dataspot.sql import casts, functions, operators
 from dataspot.sql.tree import Node, columns_of, quote
 from dataspot.sql.values import (
@@ -25,6 +24,7 @@ from dataspot.sql.values import (
     scatter,
     spread,
 )
+from dataspot.values.inferred import type_error
 
 
 class Rows:

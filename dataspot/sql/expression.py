@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.errors import ConfigError, DataError
-from dataspot.keys.inferred import require_true_order, why_text
 from dataspot.sql import folds
 from dataspot.sql.evaluation import Rows, explained
 from dataspot.sql.tree import Fold, Node, columns_of, operands_of
 from dataspot.sql.values import BadRow, Unfit, as_condition
+from dataspot.values.inferred import require_true_order, why_text
 
 _ORDERING = ("<", "<=", ">", ">=", "BETWEEN", "greatest", "least", "min", "max")
 

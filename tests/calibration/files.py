@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dataspot.data.parquet import thrift
+from dataspot.formats.parquet import thrift
 
 _MAGIC_BYTES, _COMPRESSED_SIZE = 4, 3
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from dataspot.data.dataset import Dataset
+from dataspot.datasets.dataset import Dataset
 from dataspot.methods import looks
 from dataspot.methods.concordance import PairSampler
 from tests.calibration.cells import results_of

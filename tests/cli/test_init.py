@@ -10,7 +10,7 @@ import pytest
 
 from dataspot.config import glimpse, starter
 from dataspot.config.loader import load
-from dataspot.data.files import Meter
+from dataspot.storage.files import Meter
 from tests.config.command import as_json, run, save
 
 ORDERS = pa.table(

@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 
-from dataspot.data.files import Meter
+from dataspot.storage.files import Meter
 from tests.config.command import as_json, config_of, run, save
 
 ROWS = 1_500_000

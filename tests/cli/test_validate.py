@@ -1,6 +1,6 @@
 import pytest
 
-from dataspot.data.text import lines
+from dataspot.formats.text import lines
 from dataspot.rules.not_null import NotNull
 from tests.config.command import as_json, config_of, run, save
 

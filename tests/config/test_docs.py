@@ -12,7 +12,7 @@ import pytest
 from dataspot.cli import main
 from dataspot.config.loader import load
 from dataspot.config.models import keys_of
-from dataspot.data.spec import DatasetSpec
+from dataspot.datasets.spec import DatasetSpec
 from dataspot.rules.base import Defaults, Rule
 from dataspot.rules.registry import kinds
 from tests.config.command import as_json, save

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dataspot
-from dataspot.data.conversion import to_table
+from dataspot.values.conversion import to_table
 from tests.reports import real_run
 
 

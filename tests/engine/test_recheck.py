@@ -9,7 +9,6 @@ import pytest
 
 from dataspot import ConfigError, NotVerified, validate, verify
 from tests.calibration.forcing import FORCING
-from tests.rules.lake import Lake
 
 ROW = np.arange(6000)
 SPOT = 4321
@@ -114,11 +113,6 @@ def first_attempt(lake, name, monkeypatch):
         monkeypatch.setattr(*patch)
     write(lake, data(True))
     return rule, data, lake.run(rule, mode="exact")
-
-
-@pytest.fixture
-def lake(tmp_path):
-    return Lake(tmp_path)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -3,7 +3,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dataspot.data.rows import Rows, file_and_row, position_of
+from dataspot.datasets.rows import Rows, file_and_row, position_of
 from dataspot.methods.tally import MAX_EXAMPLES, merge_tallies, tally_of
 
 

@@ -5,11 +5,6 @@ import pytest
 from tests.rules.lake import Lake
 
 
-@pytest.fixture
-def lake(tmp_path):
-    return Lake(tmp_path)
-
-
 @pytest.fixture(scope="module")
 def new_lake(tmp_path_factory):
     """Makes empty lakes: a property test needs one for each example."""

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pyarrow as pa
 import pytest
 
-from dataspot.data.parquet.statistics import claims_from
+from dataspot.formats.parquet.statistics import claims_from
 from dataspot.rules.registry import kinds
 from tests.rules.domains import DOMAINS, HOURS_AHEAD, INSTANTS, WALL_CLOCKS
 

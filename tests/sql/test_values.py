@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dataspot.errors import DataError, ValueInDataError
-from dataspot.keys.inferred import text_field
 from dataspot.sql import parse, parse_aggregate
+from dataspot.values.inferred import text_field
 
 OPERATORS = {"=": operator.eq, "<>": operator.ne, "<": operator.lt, ">=": operator.ge}
 BERLIN = pa.array([datetime(2026, 2, 28, 23, 30, tzinfo=UTC)], pa.timestamp("ms", "Europe/Berlin"))

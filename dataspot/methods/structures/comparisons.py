@@ -17,7 +17,7 @@ from dataspot.checkers.triples import (
     signs_disorder,
     successors,
 )
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.errors import ValueInDataError
 from dataspot.keys.codec import own_codec
 from dataspot.keys.order import ranks

@@ -11,12 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from dataspot.checkers.geometry import ConvexPolygon, Points
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
 from dataspot.keys.codec import Codec, encode
 from dataspot.keys.index import KeyIndex
 from dataspot.keys.membership import KeySet, key_set
-from dataspot.keys.values import as_mask, family, plain, whole
 from dataspot.methods.check import Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import BlockProfile, claim_ranks
 from dataspot.methods.facts import finding
@@ -27,6 +26,9 @@ from dataspot.methods.row_check import Faults, RowCheck, RowJudge, RowSampler
 from dataspot.methods.scope import Side
 from dataspot.methods.tally import Tally, merge_tallies, tally_of
 from dataspot.requests import Scan, Steps, ready
+from dataspot.values.arrays import as_mask, whole
+from dataspot.values.families import family
+from dataspot.values.plain import plain
 
 _DIGITS_IN_INT64 = 18
 _POINT_WORK = 6

@@ -11,14 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.errors import TooLarge
 from dataspot.keys.codec import encode, own_codec
 from dataspot.keys.index import KeyIndex, repeats
-from dataspot.keys.values import as_mask, shown, whole
 from dataspot.methods.joins import codecs_between
 from dataspot.methods.scope import Scope, Side
 from dataspot.requests import Scan, Steps
+from dataspot.values.arrays import as_mask, whole
+from dataspot.values.shown import shown
 
 MAX_ITEMS = 20_000_000
 COPIES = "\0copies"

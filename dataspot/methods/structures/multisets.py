@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from dataspot.data.reading import UnitReader
-from dataspot.data.rows import Rows
+from dataspot.datasets.reading import UnitReader
+from dataspot.datasets.rows import Rows
 from dataspot.keys.codec import Codec
 from dataspot.keys.hashing import hash_keys
 from dataspot.keys.index import KeyIndex

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from pandera import dtypes
 
-from dataspot.data.dataset import Dataset
+from dataspot.datasets.dataset import Dataset
 from dataspot.errors import ConfigError
 from dataspot.methods.check import Check, Goal
 from dataspot.methods.facts import Fact, finding

@@ -9,14 +9,11 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.data.dataset import Dataset
-from dataspot.data.parsing import parse_text
-from dataspot.data.rows import Rows
-from dataspot.data.text.csv import CsvFormat
-from dataspot.data.text.spelling import Spelling
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.rows import Rows
 from dataspot.errors import ValueInDataError
-from dataspot.keys.inferred import why_text
-from dataspot.keys.values import is_text
+from dataspot.formats.text.csv import CsvFormat
+from dataspot.formats.text.spelling import Spelling
 from dataspot.methods.scope import Scope, Side, open_sides
 from dataspot.requests import Fold, Steps, Want
 from dataspot.rules.pandera_schema.coercion import NO_MOMENT, date_format, reads_moments
@@ -24,6 +21,9 @@ from dataspot.rules.pandera_schema.declared import Component
 from dataspot.rules.pandera_schema.dtypes import is_category, stored_type
 from dataspot.rules.pandera_schema.fields import Field
 from dataspot.rules.pandera_schema.layout import Layout, Match
+from dataspot.values.families import is_text
+from dataspot.values.inferred import why_text
+from dataspot.values.parsing import parse_text
 
 
 def bind(

@@ -11,7 +11,7 @@ import pandas as pd
 from pandera.config import ValidationDepth, config_context
 from pandera.errors import SchemaErrorReason, SchemaErrors
 
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.methods.row_check import Faults
 from dataspot.rules.pandera_schema.declared import label_of, parts_of
 from dataspot.rules.pandera_schema.fields import blaming

@@ -11,8 +11,8 @@ import pyarrow as pa
 from pandera import dtypes
 from pandera.engines import pandas_engine
 
-from dataspot.data.schemas import simplified
-from dataspot.keys.values import family, is_text, zone_of
+from dataspot.values.families import family, is_text, zone_of
+from dataspot.values.unifying import simplified
 
 _MAX_DECIMAL128 = 38
 

@@ -12,10 +12,8 @@ import pandas as pd
 import pyarrow as pa
 from pandera.engines import pandas_engine
 
-from dataspot.data.parsing import parse_text
-from dataspot.data.text.spelling import Spelling, is_number
 from dataspot.errors import DataspotError, ValueInDataError
-from dataspot.keys.values import as_mask, family, is_text
+from dataspot.formats.text.spelling import Spelling, is_number
 from dataspot.rules.pandera_schema.coercion import coerced
 from dataspot.rules.pandera_schema.declared import Component
 from dataspot.rules.pandera_schema.dtypes import (
@@ -27,6 +25,9 @@ from dataspot.rules.pandera_schema.dtypes import (
     without_nulls,
 )
 from dataspot.rules.pandera_schema.layout import Match
+from dataspot.values.arrays import as_mask
+from dataspot.values.families import family, is_text
+from dataspot.values.parsing import parse_text
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from dataspot.keys.values import family
 from dataspot.rules.pandera_schema.declared import Component, is_builtin
 from dataspot.rules.pandera_schema.fields import Field
+from dataspot.values.families import family
 
 Limit = tuple[Callable[[Any, Any], bool], Any]
 """A comparison that every value must pass, and its other operand."""

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dataspot.data.rows import ROW_BITS, Rows
+from dataspot.datasets.rows import ROW_BITS, Rows
 from dataspot.errors import ConfigError
-from dataspot.keys.values import whole
 from dataspot.methods.row_check import Faults
 from dataspot.rules.pandera_schema.declared import (
     Component,
@@ -24,6 +23,7 @@ from dataspot.rules.pandera_schema.declared import (
 from dataspot.rules.pandera_schema.dtypes import cannot_be_null
 from dataspot.rules.pandera_schema.fields import Field, blaming, prepared, spread
 from dataspot.usercode import UserCode
+from dataspot.values.arrays import whole
 
 
 @dataclass(frozen=True)

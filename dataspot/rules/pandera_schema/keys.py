@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.data.parsing import only_where
-from dataspot.data.source import Source
+from dataspot.datasets.source import Source
 from dataspot.errors import ConfigError, suggest
 from dataspot.keys.codec import Codec, Encoder, Keys, encode, own_codec
 from dataspot.methods.check import Check
@@ -23,6 +22,7 @@ from dataspot.rules.pandera_schema.declared import components, load_schema
 from dataspot.rules.pandera_schema.fields import Field, prepared
 from dataspot.rules.pandera_schema.layout import Layout, Match
 from dataspot.usercode import UserCode
+from dataspot.values.parsing import only_where
 
 
 def unique_keys(schema: Any, layout: Layout) -> Iterator[list[Match]]:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from dataspot.data.dataset import Dataset
-from dataspot.data.reading import Part
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.reading import Part
 from dataspot.errors import ConfigError, suggest
 from dataspot.rules.pandera_schema.declared import Component, components
 from dataspot.rules.pandera_schema.dtypes import stores

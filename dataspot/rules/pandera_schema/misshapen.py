@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from dataspot.data.rows import position_of
+from dataspot.datasets.rows import position_of
 from dataspot.figures import count
 from dataspot.methods.check import Check
 from dataspot.methods.facts import Fact, finding

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dataspot.data.rows import Rows
+from dataspot.datasets.rows import Rows
 from dataspot.errors import ConfigError
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import row_bytes

@@ -5,7 +5,7 @@ from math import comb
 
 import numpy as np
 
-from dataspot.data.rows import position_of
+from dataspot.datasets.rows import position_of
 from dataspot.methods.row_check import RowSampler
 from tests.calibration import truth
 from tests.calibration.forcing import FORCING

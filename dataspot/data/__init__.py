@@ -1,1 +1,0 @@
-"""Finding files, and reading their rows, blocks and statistics."""

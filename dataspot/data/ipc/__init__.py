@@ -1,5 +1,0 @@
-"""Arrow IPC."""
-
-from dataspot.data.ipc.format import IpcFormat
-
-__all__ = ["IpcFormat"]

@@ -1,1 +1,0 @@
-"""Delta and Iceberg: one snapshot's Parquet files, seen through the table's schema."""

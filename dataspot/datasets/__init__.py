@@ -1,0 +1,1 @@
+"""A source seen as one table of numbered rows: its files, scope, schema and reading."""

@@ -1,0 +1,222 @@
+"""The files in a rule's scope, seen as one table of numbered units. Lives on the driver."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from dataspot.datasets.reading import Part, Shape
+from dataspot.datasets.rows import FILE_COLUMN, ROW_BITS, position_of
+from dataspot.datasets.source import Source
+from dataspot.errors import DataError, suggest
+from dataspot.formats.base import Claims
+from dataspot.values.families import is_text
+from dataspot.values.inferred import why_text
+from dataspot.values.unifying import simplified, unified
+
+
+class Dataset:
+    """Units without rows are left out of the numbering."""
+
+    def __init__(
+        self,
+        source: Source,
+        parts: Sequence[Part],
+        columns: Sequence[str],
+        as_text: Sequence[str] = (),
+        optional: Sequence[str] = (),
+    ) -> None:
+        self.source, self.parts, self.name = source, parts, source.name
+        self._optional = optional
+        fields = [self._field(name) for name in columns]
+        texts = {n for n in as_text if self.is_partition(n) or self.settled is not None}
+        self.unparsed = tuple(field for field in fields if field.name in texts)
+        """The columns that come as they are written, with the types that they otherwise have."""
+        fields = [f.with_type(pa.string()) if f.name in texts else f for f in fields]
+        self.shape = Shape(pa.schema(fields), source.timezone)
+        self.units: list[tuple[Part, int]] = []
+        rows, positions = [], []
+        for part in parts:
+            position = position_of(part.number, 0)
+            for index, count in enumerate(map(int, part.layout.unit_rows)):
+                if count:
+                    self.units.append((part, index))
+                    rows.append(count)
+                    positions.append(position)
+                    position += count
+        self.unit_rows = np.array(rows, np.int64)
+        self.unit_positions = np.array(positions, np.int64)
+        self.rows = int(self.unit_rows.sum())
+        self._claims: dict[str, Claims] = {}
+        self._sizes: dict[tuple[str, ...], int] = {}
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.shape.schema
+
+    @property
+    def seekable(self) -> bool:
+        return self.source.format.seekable
+
+    @property
+    def unit_files(self) -> np.ndarray:
+        return self.unit_positions >> ROW_BITS
+
+    def is_partition(self, column: str) -> bool:
+        return column == FILE_COLUMN or column in self.source.partitions.names
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Positions of rows drawn uniformly and independently."""
+        numbers = rng.integers(self.rows, size=count)
+        starts = np.cumsum(self.unit_rows) - self.unit_rows
+        units = np.searchsorted(starts, numbers, "right") - 1
+        return self.unit_positions[units] + (numbers - starts[units])
+
+    def units_at(self, positions: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.unit_positions, positions, "right") - 1
+
+    def holds(self, positions: np.ndarray) -> np.ndarray:
+        if not self.units:
+            return np.zeros(len(positions), bool)
+        units = self.units_at(positions)
+        return (units >= 0) & (positions < self.unit_positions[units] + self.unit_rows[units])
+
+    def by_unit(self, positions: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Ascending, distinct positions, split by the unit that holds them."""
+        units, firsts = np.unique(self.units_at(positions), return_index=True)
+        return zip(units.tolist(), np.split(positions, firsts[1:]), strict=False)
+
+    def claims(self, column: str) -> Claims:
+        """One entry for each unit."""
+        if column not in self._claims:
+            field = self.schema.field(column)
+            by_file = {part.number: part.claims(field) for part in self.parts}
+            picks = [(by_file[part.number], index) for part, index in self.units]
+            self._claims[column] = Claims(
+                [claims.lows[index] for claims, index in picks],
+                [claims.highs[index] for claims, index in picks],
+                [claims.nulls[index] for claims, index in picks],
+            )
+        return self._claims[column]
+
+    def stored(self, columns: Sequence[str]) -> list[str]:
+        return [name for name in columns if not self.is_partition(name)]
+
+    def stored_bytes(self, columns: Sequence[str], units: Sequence[int] | None = None) -> int:
+        """What a scan of these columns fetches."""
+        if units is None:
+            if (key := tuple(columns)) not in self._sizes:
+                self._sizes[key] = self.stored_bytes(columns, range(len(self.units)))
+            return self._sizes[key]
+        total = 0
+        for part, index in (self.units[unit] for unit in units):
+            sizes = part.layout.stored_bytes
+            if sizes:
+                total += sum(int(sizes[name][index]) for name in columns if name in sizes)
+            elif any(map(part.stores, columns)):
+                total += part.file.size // len(part.layout.unit_rows)
+        return total
+
+    def never_null(self, column: str) -> bool:
+        """Whether every file's schema forbids nulls. Statistics could not be trusted for this."""
+        return all(
+            not part.layout.schema.field(column).nullable
+            if part.stores(column)
+            else column == FILE_COLUMN or part.file.partition.get(column) is not None
+            for part in self.parts
+        )
+
+    @cached_property
+    def settled(self) -> pa.Schema | None:
+        format = self.source.format
+        schema = format.settle([part.layout for part in self.parts])
+        if schema and self.source.missing_columns == "error":
+            for name in (name for name in format.declared if name not in schema.names):
+                cause = f"`types` names {name!r}, but dataset {self.name!r} has no such column"
+                raise DataError(cause, hint=suggest(name, schema.names, "columns"))
+        return schema
+
+    def _field(self, name: str) -> pa.Field:
+        if name == FILE_COLUMN:
+            return pa.field(name, pa.string())
+        if name not in self._optional:
+            self._check_present(name)
+        holders = [part for part in self.parts if part.stores(name)]
+        if name in self.source.partitions.names and not holders:
+            return self.source.partitions.field(name)
+        if not holders:
+            return pa.field(name, pa.null())
+        if self.settled is not None:
+            return self.settled.field(name)
+        files = _types_in(holders, name)
+        if len(files) > 1:  # Writers give an all-null column any type they like.
+            files = _types_in([p for p in holders if not _claims_all_null(p, name)], name) or files
+        type_ = unified(name, files, self.source.timezone)
+        return pa.field(name, type_, metadata=_text_note(holders, name) if is_text(type_) else None)
+
+    def _check_present(self, name: str) -> None:
+        lacking = [
+            part
+            for part in self.parts
+            if not (part.stores(name) or name in part.file.partition)
+            and (part.layout.schema.names or part.rows)
+        ]
+        if not lacking:
+            return
+        first = lacking[0]
+        names = [*first.layout.schema.names, *first.file.partition]
+        if len(lacking) == len(self.parts):
+            raise DataError(
+                f"dataset {self.name!r} has no column {name!r}",
+                first.file.name,
+                _missing_column_hint(name, names, first),
+            )
+        if self.source.missing_columns == "error":
+            alike = [other for other in names if other.casefold().strip() == name.casefold()]
+            raise DataError(
+                f"column {name!r} is missing from {len(lacking)} of {len(self.parts)} files",
+                first.file.name,
+                f"This file spells it {alike[0]!r}; names are case-sensitive, so rename it."
+                if alike
+                else "If that is meant, set `missing_columns: as_null`.",
+            )
+
+
+def _missing_column_hint(name: str, names: Sequence[str], part: Part) -> str:
+    hint = suggest(name, names, "columns")
+    is_csv = part.format.name == "csv"
+    if "," in name and all(piece.strip() in names for piece in name.split(",")):
+        return f"For several columns, write [{name}]."
+    if name.startswith(("“", "„", "‘")):
+        return "Use straight quotes."
+    if "." in name and name.partition(".")[0] in names:
+        return f"{hint} A name is literal: it cannot reach into a nested column."
+    if is_csv and len(names) == 1 and name in re.split(r"[\s,;|:]+", names[0]):
+        return f"{hint} Set csv.delimiter to what separates the names."
+    if is_csv and any(re.fullmatch(r"[\d.,:/ -]+", other) for other in names):
+        return f"{hint} If there is no header, set csv: {{header: false, columns: [...]}}."
+    return hint
+
+
+def _types_in(parts: Sequence[Part], name: str) -> dict[pa.DataType, str]:
+    files: dict[pa.DataType, str] = {}
+    for part in parts:
+        if len(part.layout.schema.get_all_field_indices(name)) > 1:
+            raise DataError(f"two columns are named {name!r}", part.file.name, "Rename one.")
+        files.setdefault(simplified(part.layout.schema.field(name).type), part.file.name)
+    return files
+
+
+def _text_note(parts: Sequence[Part], name: str) -> dict[bytes, bytes] | None:
+    """A frame notes a column that is text only because its values are of mixed kinds."""
+    fields = (part.layout.schema.field(name) for part in parts)
+    return next((field.metadata for field in fields if why_text(field)), None)
+
+
+def _claims_all_null(part: Part, name: str) -> bool:
+    claims, rows = part.layout.claims.get(name), list(part.layout.unit_rows)
+    return not sum(rows) or (claims is not None and list(claims.nulls) == rows)

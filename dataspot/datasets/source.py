@@ -1,0 +1,78 @@
+"""A listed dataset: its files and their partition values, before any file is opened."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from dataspot.datasets.rows import FILE_COLUMN
+from dataspot.errors import DataError
+from dataspot.formats.base import Format
+from dataspot.storage.files import File
+from dataspot.values.arrays import as_mask
+
+if TYPE_CHECKING:
+    from dataspot.sql import Expression
+
+
+@dataclass(eq=False)
+class Source:
+    name: str
+    files: Sequence[File]
+    """In row order. Their partition values are Arrow scalars, or None for null."""
+    format: Format
+    partitions: pa.Schema = field(default_factory=lambda: pa.schema([]))
+    timezone: str | None = None
+    missing_columns: str = "error"
+    where: Expression | None = None
+    snapshot: str | None = None
+    relist: Callable[[], Sequence[File]] | None = None
+    """Set where reading cannot notice that a file changed."""
+
+    def select(self, where: Expression | None) -> tuple[list[int], tuple[Expression, ...]]:
+        """The numbers of the files that `where` leaves, and the terms that rows must still meet."""
+        kept, residual = np.ones(len(self.files), bool), []
+        for term in (t for clause in (self.where, where) if clause for t in clause.conjuncts()):
+            if not set(term.columns) <= set(self._constants.column_names):
+                residual.append(term)
+                continue
+            # A file outside the folders cannot be pruned by them; opening it tells what is wrong.
+            unplaced = np.array(
+                [
+                    any(name != FILE_COLUMN and name not in file.partition for name in term.columns)
+                    for file in self.files
+                ],
+                bool,
+            )
+            placed = kept & ~unplaced  # Earlier terms guard later ones.
+            constants = self._constants.filter(placed)
+            kept[placed] = as_mask(term.test(constants, timezone=self.timezone))
+            if unplaced.any():
+                residual.append(term)
+        return np.flatnonzero(kept).tolist(), tuple(residual)
+
+    def constants(self, numbers: Sequence[int], columns: Sequence[str]) -> pa.Table:
+        """A row of partition values for each of these files."""
+        for name in columns:
+            if name not in self._constants.column_names:
+                known = ", ".join(self._constants.column_names)
+                raise DataError(
+                    f"{name!r} is no partition column of dataset {self.name!r}",
+                    hint=f"Partition columns come from folders named like day=2026-03-01: {known}.",
+                )
+        return self._constants.select(list(columns)).take(np.array(numbers, np.int64))
+
+    @cached_property
+    def _constants(self) -> pa.Table:
+        columns = [
+            pa.array([file.partition.get(column.name) for file in self.files], column.type)
+            for column in self.partitions
+        ]
+        names = pa.array([file.name for file in self.files], pa.string())
+        schema = self.partitions.append(pa.field(FILE_COLUMN, pa.string()))
+        return pa.Table.from_arrays([*columns, names], schema=schema)

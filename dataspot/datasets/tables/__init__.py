@@ -1,0 +1,1 @@
+"""Which files make up the current snapshot of a Delta or Iceberg table."""

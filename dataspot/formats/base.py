@@ -1,0 +1,117 @@
+"""What a file format offers to the engine.
+
+A file is a sequence of *units* (Parquet row groups, Arrow batches, a whole text file). In each
+column a unit is a sequence of *blocks*, the smallest runs of rows that can be decoded alone.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from dataspot.storage.files import ByteSource
+from dataspot.values.parsing import parse_text
+
+Span = tuple[int, int]
+"""A half-open range of rows within a unit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Claims:
+    """What statistics say of each run of rows; None where they say nothing. They may be false.
+
+    Bounds are *plain values*: int, float (never NaN), Decimal, bytes for text and binary, and
+    int nanoseconds for times, durations, timestamps and dates (midnight, from the epoch).
+    """
+
+    lows: Sequence[Any]
+    highs: Sequence[Any]
+    nulls: Sequence[int | None]
+
+    @classmethod
+    def unknown(cls, count: int) -> Claims:
+        return cls([None] * count, [None] * count, [None] * count)
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """A file's metadata, cut down to the columns in use. The driver holds one for each file."""
+
+    schema: pa.Schema
+    """All columns of the file."""
+    unit_rows: Sequence[int]
+    claims: dict[str, Claims] = field(default_factory=dict)
+    """By column, one entry for each unit. A column may be absent."""
+    stored_bytes: dict[str, Sequence[int]] = field(default_factory=dict)
+    """By column, the size of each unit. Empty where any read takes the whole unit."""
+    detail: Any = None
+    """The format's own notes for its reader."""
+    unpacked_bytes: dict[str, int] = field(default_factory=dict)
+    """By column, its whole size once decompressed, where the format states it."""
+
+
+class FileReader(ABC):
+    """Decodes one file for one thread, counting each decoded value in the source's meter.
+
+    The engine works through one unit at a time, so readers cache for the current unit only.
+    Damage is a DataError that names the file.
+    """
+
+    @abstractmethod
+    def stream(self, unit: int, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """All rows of a unit in batches of bounded size, cut the same for any `columns`."""
+
+    def block_starts(self, unit: int, column: str) -> np.ndarray:
+        """The first row of each block, then the unit's row count. No block is empty."""
+        raise NotImplementedError
+
+    def requests_for_blocks(self, unit: int, column: str) -> int:
+        """How many small reads it takes to find the blocks."""
+        return 1
+
+    def block_claims(self, unit: int, column: str) -> Claims:
+        """One entry for each block, as the file states it."""
+        return Claims.unknown(len(self.block_starts(unit, column)) - 1)
+
+    def read(self, unit: int, column: str, spans: Sequence[Span]) -> pa.ChunkedArray:
+        """The rows of ascending, disjoint spans, decoding only the blocks that they touch."""
+        raise NotImplementedError
+
+
+class Format(ABC):
+    """A picklable value that holds the format's options."""
+
+    name: ClassVar[str]
+    seekable: ClassVar[bool] = True
+    """Whether readers offer blocks. If not, `inspect` reads the file and rules scan it."""
+
+    @abstractmethod
+    def inspect(self, source: ByteSource, columns: Collection[str] | None) -> Layout:
+        """Describe a file. `columns` (None for all) may name some that the file lacks."""
+
+    @abstractmethod
+    def open(self, source: ByteSource, layout: Layout, schema: pa.Schema) -> FileReader:
+        """`schema` has the dataset's types. Typed formats ignore it: the engine casts."""
+
+    def heads(self) -> Format:
+        """This format for a first look: `inspect` guesses a text file's types and row count from
+        its head, and only the first batch of `stream` may be taken."""
+        return self
+
+    def parse(self, text: pa.Array, type: pa.DataType) -> pa.Array:
+        """Text as these files write it, read as a type; null where it is no such value."""
+        return parse_text(text, type)
+
+    @property
+    def declared(self) -> Collection[str]:
+        """The columns that the config gives a type."""
+        return ()
+
+    def settle(self, layouts: Sequence[Layout]) -> pa.Schema | None:
+        """The types of a dataset of these files; None to have their schemas unified."""
+        return None

@@ -1,0 +1,5 @@
+"""Arrow IPC."""
+
+from dataspot.formats.ipc.format import IpcFormat
+
+__all__ = ["IpcFormat"]

@@ -1,0 +1,244 @@
+"""A file's columns: their Arrow types, and what a file of some of them must say."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from dataspot.errors import suggest
+from dataspot.formats.parquet import int96, minifile, thrift
+from dataspot.formats.parquet.minifile import FIXED_BYTES, INT96, OPTIONAL, REPEATED, REQUIRED
+from dataspot.formats.parquet.statistics import Bounds, bounds_of
+from dataspot.storage.files import Damage, Unsupported
+
+MAX_NESTING = 100
+
+_STORED_AS_IS = {
+    minifile.INT32: (pa.int32(), pa.uint32(), pa.date32(), pa.time32("ms")),
+    minifile.INT64: (pa.int64(), pa.uint64(), pa.time64("us"), pa.time64("ns")),
+    minifile.FLOAT: (pa.float32(),),
+    minifile.DOUBLE: (pa.float64(),),
+}
+
+
+class Leaf(NamedTuple):
+    physical: int
+    repeated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """A top-level column. Files with the same schema share these."""
+
+    field: pa.Field
+    """As readers return it."""
+    first_leaf: int
+    leaves: tuple[Leaf, ...]
+    elements: tuple[bytes, ...]
+    """Its encoded schema elements, with INT96 turned into fixed-size bytes."""
+    flat: bool
+    """Whether it has one value a row, so that each page holds whole rows."""
+    optional: bool
+    raw_field: pa.Field
+    """As pyarrow decodes `elements`."""
+    arrow_schema: bytes | None
+    """What a file of this column alone must store to get `raw_field`, if anything."""
+    int96_unit: str | None
+    width: int
+    """The bytes of a value, if PLAIN values are Arrow's values as they stand. Otherwise 0."""
+    bounds: Bounds | None
+
+    def finish(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
+        """From what pyarrow decoded to what readers return."""
+        if self.int96_unit:
+            chunks = [
+                int96.convert(chunk, self.field.type, self.field.name) for chunk in values.chunks
+            ]
+            return pa.chunked_array(chunks, self.field.type)
+        return values
+
+
+class _Node(NamedTuple):
+    """A top-level column's run of schema elements."""
+
+    first_leaf: int
+    leaves: tuple[Leaf, ...]
+    elements: tuple[bytes, ...]
+    head: dict[int, Any]
+    has_int96: bool
+
+
+class FileSchema:
+    def __init__(
+        self, encoded: bytes, stored: bytes | None, writer: bytes, orders: tuple[int, ...]
+    ) -> None:
+        self._nodes = _split(encoded)
+        self._stored, self._writer, self._orders = stored, writer, orders
+        self._arrow = _arrow_schema(encoded, stored).remove_metadata()
+        self.names: list[str] = self._arrow.names
+        if len(self.names) != len(self._nodes):
+            raise Damage("its schema does not hold together")
+        leaves = [leaf for node in self._nodes for leaf in node.leaves]
+        self.leaf_count = len(leaves)
+        self.counting_leaf = next((i for i, leaf in enumerate(leaves) if not leaf.repeated), None)
+        """A leaf with one value a row, to check row counts against."""
+        self.int96_columns = [i for i, node in enumerate(self._nodes) if node.has_int96]
+        self.positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            self.positions.setdefault(name, []).append(position)
+        self._columns: dict[tuple[int, str | None], Column] = {}
+        self._by_units: dict[tuple[tuple[int, str], ...], pa.Schema] = {}
+
+    def arrow(self, int96_units: dict[int, str]) -> pa.Schema:
+        key = tuple(int96_units.items())
+        if key not in self._by_units:
+            schema = self._arrow
+            for position, unit in key:
+                schema = schema.set(position, self.column(position, unit).field)
+            self._by_units[key] = schema
+        return self._by_units[key]
+
+    def stored_int96_unit(self, position: int) -> str | None:
+        """The unit that the writer's Arrow schema calls for, if there is one."""
+        stored = _load_fields(self._stored) if self._stored else None
+        if stored is None or len(stored) != len(self.names):
+            return None
+        return "ns" if int96.has_nanoseconds(stored.field(position).type) else "us"
+
+    def column(self, position: int, int96_unit: str | None = None) -> Column:
+        if (position, int96_unit) not in self._columns:
+            self._columns[position, int96_unit] = self._describe(position, int96_unit)
+        return self._columns[position, int96_unit]
+
+    def _describe(self, position: int, int96_unit: str | None) -> Column:
+        node, field = self._nodes[position], self._arrow.field(position)
+        if pa.types.is_dictionary(field.type):
+            field = field.with_type(field.type.value_type)
+        encoded = minifile.schema_list(node.elements, 1)
+        raw_field, stored = _arrow_schema(encoded, None).field(0), None
+        if int96_unit:
+            field = field.with_type(int96.timestamp_type(raw_field.type, field.type, int96_unit))
+        elif raw_field.type != field.type:
+            stored = store_fields([field])
+            raw_field = _arrow_schema(encoded, stored).field(0)
+            if raw_field.type != field.type:
+                raise Unsupported(
+                    f"column {field.name!r} has the type {field.type}, which cannot be read",
+                    "Write it with a plainer type.",
+                )
+        flat = len(node.elements) == len(node.leaves) == 1 and not node.leaves[0].repeated
+        column = Column(
+            field=field,
+            first_leaf=node.first_leaf,
+            leaves=node.leaves,
+            elements=node.elements,
+            flat=flat,
+            optional=node.head.get(3) == OPTIONAL,
+            raw_field=raw_field,
+            arrow_schema=stored,
+            int96_unit=int96_unit,
+            width=0,
+            bounds=None,
+        )
+        if not flat or int96_unit:
+            return column
+        physical = node.leaves[0].physical
+        as_is = field.type in _STORED_AS_IS.get(physical, ()) or (
+            physical == minifile.INT64 and pa.types.is_timestamp(field.type)
+        )
+        order = self._orders[node.first_leaf] if len(self._orders) == self.leaf_count else None
+        return replace(
+            column,
+            width=field.type.byte_width if as_is else 0,
+            bounds=bounds_of(field.type, physical, order, self._writer),
+        )
+
+
+@lru_cache(maxsize=32)
+def file_schema(
+    encoded: bytes, stored: bytes | None, writer: bytes, orders: tuple[int, ...]
+) -> FileSchema:
+    # pandas' notes differ from file to file. Without them, the files share one FileSchema.
+    fields = None if stored is None else store_fields(list(_load_fields(stored)))
+    return _shared_schema(encoded, fields, writer, orders)
+
+
+_shared_schema = lru_cache(maxsize=32)(FileSchema)
+
+
+def store_fields(fields: Sequence[pa.Field]) -> bytes:
+    return base64.b64encode(pa.schema(fields).serialize())
+
+
+def _load_fields(stored: bytes) -> pa.Schema:
+    try:
+        return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
+    except ValueError:
+        raise Damage("its stored Arrow schema cannot be read") from None
+
+
+def no_such_column(name: str, names: Sequence[str]) -> Unsupported:
+    if names.count(name) > 1:
+        return Unsupported(f"{names.count(name)} columns are named {name!r}", "Rename all but one.")
+    return Unsupported(f"there is no column {name!r}", suggest(name, names, "columns"))
+
+
+def _arrow_schema(encoded: bytes, stored: bytes | None) -> pa.Schema:
+    return minifile.open_parts(minifile.footer(encoded, arrow_schema=stored)).schema_arrow
+
+
+@lru_cache(maxsize=32)
+def _split(encoded: bytes) -> list[_Node]:
+    """Cut the depth-first list of schema elements into top-level columns."""
+    count, kind, at = thrift.read_list_header(encoded, 0)
+    if kind != thrift.STRUCT or not count:
+        raise Damage("its schema is empty")
+    root, at = thrift.read_value(encoded, at, kind)
+    nodes: list[_Node] = []
+    leaf_count = 0
+    while at < len(encoded):
+        head, has_int96 = None, False
+        leaves: list[Leaf] = []
+        elements: list[bytes] = []
+        # For each element still to come, whether a group above it repeats, and its depth.
+        pending = [(False, 1)]
+        while pending:
+            if len(pending) > len(encoded) - at:
+                raise Damage("its schema does not hold together")
+            element, end = thrift.read_value(encoded, at, kind)
+            text, at = encoded[at:end], end
+            head = element if head is None else head
+            physical, repetition = element.get(1), element.get(3, REQUIRED)
+            name, children = element.get(4), element.get(5, 0)
+            if not (
+                isinstance(name, bytes)
+                and repetition in (REQUIRED, OPTIONAL, REPEATED)
+                and isinstance(children, int)
+                and 0 <= children < count
+                and (physical is None or physical in range(8))
+            ):
+                raise Damage("its schema does not hold together")
+            repeated, depth = pending.pop()
+            repeated |= repetition == REPEATED
+            if depth > MAX_NESTING:
+                raise Unsupported(
+                    f"a column nests deeper than the limit of {MAX_NESTING} levels", "Flatten it."
+                )
+            if children or physical is None:
+                pending += [(repeated, depth + 1)] * children
+            else:
+                if physical == INT96:
+                    has_int96, physical = True, FIXED_BYTES
+                    text = minifile.fixed_bytes_element(name, 12, repetition)
+                leaves.append(Leaf(physical, repeated))
+            elements.append(text)
+        nodes.append(_Node(leaf_count, tuple(leaves), tuple(elements), head or {}, has_int96))
+        leaf_count += len(leaves)
+    if root.get(5, 0) != len(nodes):
+        raise Damage("its schema does not hold together")
+    return nodes

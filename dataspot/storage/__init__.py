@@ -1,0 +1,1 @@
+"""Where bytes live: paths, listing, object stores and their secrets."""

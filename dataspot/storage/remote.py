@@ -1,0 +1,235 @@
+"""Range reads from object storage, where a request costs more than its bytes."""
+
+from __future__ import annotations
+
+import os
+import random
+import re
+import threading
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from dataspot.errors import ConfigError, DataError
+from dataspot.storage.files import ByteSource, File, Meter, Range
+
+T = TypeVar("T")
+
+STRATEGY_VARIABLE = "DATASPOT_PAGE_HEADERS"
+CONCURRENT_REQUESTS = 8
+MERGED_GAP = 32 << 10
+"""Ranges this close share a request. It is fixed, so that `max_bytes` never depends on timing."""
+LARGEST_MERGE = 16 << 20
+HELD_BYTES = 64 << 20
+BACKOFF_SECONDS = (0.1, 0.4, 1.6)
+
+_DENIED = re.compile(
+    r"access.?denied|forbidden|permission.?denied|unauthori[sz]ed|unauthenticated"
+    r"|invalid.?access.?key|signature.?does.?not.?match|expired.?token|status:? 40[13]\b",
+    re.IGNORECASE,
+)
+_GONE = re.compile(r"no.?such.?key|resource.?not.?found|invalid.?range", re.IGNORECASE)
+_ELSEWHERE = re.compile(r"permanent.?redirect|status:? 301\b|configured region", re.IGNORECASE)
+_UNREACHABLE = re.compile(r"connect|resolve host", re.IGNORECASE)
+
+
+@dataclass
+class Link:
+    """Running estimates of how fast a store answers. They may change costs, never results."""
+
+    latency: float = 0.02
+    """Seconds for a request of no size."""
+    bandwidth: float = 80e6
+    """Bytes a second, within one request."""
+    _small: int = 0
+    _large: int = 0
+
+    def seconds(self, requests: float, size: float) -> float:
+        return requests * self.latency + size / self.bandwidth
+
+    def observe(self, size: int, seconds: float) -> None:
+        if size <= 128 << 10:
+            self._small += 1
+            self.latency += (seconds - self.latency) / min(self._small, 16)
+        elif size >= 512 << 10:
+            self._large += 1
+            pace = max(seconds - self.latency, seconds / 10, 1e-6) / size
+            self.bandwidth = 1 / (
+                1 / self.bandwidth + (pace - 1 / self.bandwidth) / min(self._large, 16)
+            )
+
+    def should_fetch(self, size: int, steps: int) -> bool:
+        """Whether one request for `size` bytes beats `steps` small ones and one for a page."""
+        strategy = os.environ.get(STRATEGY_VARIABLE) or "auto"
+        if strategy not in ("auto", "walk", "fetch"):
+            raise ConfigError(
+                f"unknown value {strategy!r}", STRATEGY_VARIABLE, "Use walk or fetch."
+            )
+        if strategy != "auto":
+            return strategy == "fetch"
+        return self.seconds(1, size) <= self.seconds(steps + 1, size / max(steps, 1))
+
+
+def link_to(file: File) -> Link:
+    """What this process has measured of the store that holds a remote file."""
+    return _link(file.filesystem.type_name, file.path.partition("/")[0])
+
+
+@lru_cache(maxsize=256)
+def _link(kind: str, bucket: str) -> Link:
+    return Link()
+
+
+def merge_ranges(ranges: Sequence[Range], gap: int = MERGED_GAP) -> list[Range]:
+    """Ascending requests such that each range lies in the last one that starts at or before it."""
+    merged: list[Range] = []
+    for offset, length in sorted(ranges):
+        if merged:
+            start, size = merged[-1]
+            joined = max(size, offset + length - start)
+            if offset < start + size or (offset <= start + size + gap and joined <= LARGEST_MERGE):
+                merged[-1] = (start, joined)
+                continue
+        merged.append((offset, length))
+    return merged
+
+
+class RemoteSource(ByteSource):
+    remote = True
+
+    def __init__(self, file: File, meter: Meter) -> None:
+        super().__init__(file, meter)
+        self._link = link_to(file)
+        self._handle: Any = None
+        self._opening = threading.Lock()
+        self._held: list[tuple[int, bytes]] = []
+        self._walked: set[int] = set()
+
+    def read(self, offset: int, length: int) -> bytes:
+        return self.read_many([(offset, length)])[0]
+
+    def read_many(self, ranges: Sequence[Range]) -> list[bytes]:
+        if any(at < 0 or length < 0 or at + length > self.file.size for at, length in ranges):
+            raise self._cut_short()
+        found = {span: self._from_held(*span) for span in ranges}
+        missing = [span for span, data in found.items() if data is None]
+        requests = merge_ranges(missing)
+        if requests:
+            self._open()
+            self.meter.charge(sum(length for _, length in requests), len(requests))
+        if len(requests) > 1:
+            with ThreadPoolExecutor(min(len(requests), CONCURRENT_REQUESTS)) as pool:
+                answers = list(pool.map(self._fetch, requests))
+        else:
+            answers = [self._fetch(request) for request in requests]
+        starts = [start for start, _ in requests]
+        for offset, length in missing:
+            which = bisect_right(starts, offset) - 1
+            skip = offset - starts[which]
+            found[offset, length] = answers[which][skip : skip + length]
+        return [found[span] or b"" for span in ranges]
+
+    def expect(self, offset: int, length: int) -> None:
+        if length > HELD_BYTES or self._holder(offset, length):
+            return
+        held = [*self._held, (offset, self.read(offset, length))]
+        while sum(len(data) for _, data in held) > HELD_BYTES or len(held) > 64:
+            del held[0]
+        self._held = held
+
+    def expect_walk(self, offset: int, length: int, steps: int) -> None:
+        # Under a budget, the bytes read decide the verdict, so they must not depend on timing.
+        if self.meter.allowance is not None or self._holder(offset, 1):
+            return
+        if self._link.should_fetch(length, steps):
+            self.expect(offset, min(length, HELD_BYTES // 2))
+            self._walked.add(offset)
+
+    def forget_walks(self) -> None:
+        self._held = [entry for entry in self._held if entry[0] not in self._walked]
+        self._walked.clear()
+
+    def close(self) -> None:
+        handle, self._handle, self._held = self._handle, None, []
+        if handle is not None:
+            handle.close()
+
+    def _holder(self, offset: int, length: int) -> tuple[int, bytes] | None:
+        for start, data in reversed(self._held):
+            if start <= offset and offset + length <= start + len(data):
+                return start, data
+        return None
+
+    def _from_held(self, offset: int, length: int) -> bytes | None:
+        if holder := self._holder(offset, length):
+            start, data = holder
+            return data[offset - start : offset - start + length]
+        return None if length else b""
+
+    def _open(self) -> None:
+        """Opening asks the store for the object's size: a request, so it waits for a read."""
+        with self._opening:
+            if self._handle is None:
+                self.meter.charge(0)
+                handle = self._retry(lambda: self.file.filesystem.open_input_file(self.file.path))
+                if self._retry(handle.size) != self.file.size:
+                    handle.close()
+                    raise self._changed()
+                self._handle = handle
+
+    def _fetch(self, request: Range) -> bytes:
+        offset, length = request
+
+        def attempt() -> bytes:
+            began = time.perf_counter()
+            data: bytes = self._handle.read_at(length, offset)
+            if len(data) != length:
+                raise EOFError
+            self._link.observe(length, time.perf_counter() - began)
+            return data
+
+        return self._retry(attempt, length)
+
+    def _retry(self, request: Callable[[], T], size: int = 0) -> T:
+        try:
+            return retried(request, self.file.path, self.file.name, lambda: self.meter.charge(size))
+        except FileNotFoundError:
+            raise self._changed() from None
+
+
+def retried(
+    request: Callable[[], T], path: str, place: str, on_retry: Callable[[], None] = lambda: None
+) -> T:
+    """The store's own message is never passed on: it can quote keys and signed URLs."""
+    pauses = iter(BACKOFF_SECONDS)
+    while True:
+        try:
+            return request()
+        except (MemoryError, pa.ArrowCancelled):
+            raise
+        except Exception as error:  # An fsspec file system raises its client's own types.
+            said = re.sub(r"(key|bucket) '.*?'(?=[ :]|$)", "", str(error)).replace(path, "")
+            if isinstance(error, FileNotFoundError) or _GONE.search(said):
+                raise FileNotFoundError from None
+            if isinstance(error, PermissionError) or _DENIED.search(said):
+                hint = "Check the credentials and their right to read it."
+                raise DataError("the store denied access", place, hint) from None
+            if _ELSEWHERE.search(said):
+                hint = "Set `region` in `storage_options`."
+                raise DataError("the bucket is in another region", place, hint) from None
+            pause = next(pauses, None)
+            if pause is None:
+                how = "no connection" if _UNREACHABLE.search(said) else type(error).__name__
+                raise DataError(
+                    f"the store failed {len(BACKOFF_SECONDS) + 1} requests in a row ({how})",
+                    place,
+                    "Check the network and the endpoint, and run again.",
+                ) from None
+        time.sleep(pause * random.uniform(0.5, 1.5))
+        on_retry()
