@@ -14,7 +14,7 @@ import numpy as np
 from dataspot.checkers.algebra import group_laws
 from dataspot.checkers.laws import first_violation
 from dataspot.checkers.operations import CountedOperation, Elements
-from dataspot.checkers.result import Check, CheckResult
+from dataspot.checkers.result import CheckerRun, CheckResult
 from dataspot.checkers.sequences import comparable, plain
 from dataspot.errors import ConfigError
 
@@ -41,7 +41,7 @@ def check_associative(
     if not callable(operation):
         hint = "For a table, pass lambda a, b: table[a, b]."
         raise ConfigError("the operation must be a function", hint=hint)
-    check, domain = Check(distance, confidence, seed), Elements(elements, vectorized)
+    check, domain = CheckerRun(distance, confidence, seed), Elements(elements, vectorized)
     counted = CountedOperation(operation if vectorized else partial(_on_copies, operation), domain)
     compare: Any = (equal or _equal_arrays) if vectorized else np.frompyfunc(equal or _equal, 2, 1)
     laws = group_laws(

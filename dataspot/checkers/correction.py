@@ -9,7 +9,7 @@ import numpy as np
 
 from dataspot.checkers.laws import OUTSIDE
 from dataspot.checkers.operations import CountedOperation, domain_of
-from dataspot.checkers.result import Check
+from dataspot.checkers.result import CheckerRun
 from dataspot.errors import ConfigError, DataError
 
 MAX_DISTANCE = 0.15
@@ -34,7 +34,7 @@ class SelfCorrector:
         confidence: float = 0.95,
         seed: int | str | None = None,
     ) -> None:
-        check = Check(distance, confidence, seed)
+        check = CheckerRun(distance, confidence, seed)
         if check.distance > MAX_DISTANCE:
             raise ConfigError(f"a majority needs a distance of at most {MAX_DISTANCE}")
         self.seed = check.seed

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from dataspot.checkers.geometry import PolygonFault, convex_polygon, is_finite, turn
-from dataspot.checkers.result import Check, CheckResult, Counterexample
+from dataspot.checkers.result import CheckerRun, CheckResult, Counterexample
 from dataspot.checkers.sequences import Reader, Virtual
 from dataspot.errors import DataError
 
@@ -41,7 +41,7 @@ def check_enclosed(
     seed: int | str | None = None,
 ) -> CheckResult:
     """As `check_convex`, and bound the share of `points` outside the polygon that is left."""
-    check = Check(distance, confidence, seed)
+    check = CheckerRun(distance, confidence, seed)
     inner, ring = Reader(points, "points"), Reader(polygon, "polygon")
     return check.result(_enclosure(check, inner, ring), inner.queries + ring.queries)
 
@@ -55,7 +55,7 @@ def check_hull(
     seed: int | str | None = None,
 ) -> CheckResult:
     """Check a convex hull program. `hull` lists positions in `points`, in order around the hull."""
-    check = Check(distance, confidence, seed)
+    check = CheckerRun(distance, confidence, seed)
     inner, pointers = Reader(points, "points"), Reader(hull, "hull")
 
     def vertex(place: int) -> Any:
@@ -75,7 +75,7 @@ class _Refuted(Exception):
     """Carries a counterexample out of a search."""
 
 
-def _enclosure(check: Check, points: Reader, ring: Reader) -> float | Counterexample:
+def _enclosure(check: CheckerRun, points: Reader, ring: Reader) -> float | Counterexample:
     try:
         outside, concavity = _convexity(check, ring)
         positions, strays = check.positions(points.length)
@@ -88,7 +88,7 @@ def _enclosure(check: Check, points: Reader, ring: Reader) -> float | Counterexa
     return max(concavity, strays)
 
 
-def _convexity(check: Check, ring: Reader) -> tuple[Outside, float]:
+def _convexity(check: CheckerRun, ring: Reader) -> tuple[Outside, float]:
     positions, bound = check.positions(ring.length)
     if bound:
         search = _Search(ring)

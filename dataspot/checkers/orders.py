@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dataspot.checkers.result import Check, CheckResult
+from dataspot.checkers.result import CheckerRun, CheckResult
 from dataspot.checkers.sequences import Reader, plain
 from dataspot.checkers.triples import draw_triples, signs_disorder
 from dataspot.errors import ConfigError
@@ -34,7 +34,7 @@ def check_total_order(
     `compare(a, b)` is negative, zero or positive; ties are allowed if they are transitive. The
     number of calls does not depend on the number of items.
     """
-    check, reader = Check(distance, confidence, seed), Reader(items, "items")
+    check, reader = CheckerRun(distance, confidence, seed), Reader(items, "items")
     trials = check.trials()
     # Comparing all pairs of a few items costs as much as the trials, and covers far more triples.
     few = math.isqrt(6 * trials) + 1

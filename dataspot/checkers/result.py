@@ -54,7 +54,7 @@ class CheckResult:
         return f"{self.verdict}: {finding} ({cost}, seed {self.seed!r})"
 
 
-class Check:
+class CheckerRun:
     """One run of a checker: its validated settings and its randomness."""
 
     def __init__(self, distance: float, confidence: float, seed: int | str | None) -> None:
@@ -63,7 +63,7 @@ class Check:
         self.confidence = float(confidence)
         self.seed, self.rng = seeded(seed)
 
-    def halved(self) -> Check:
+    def halved(self) -> CheckerRun:
         """For two tests whose distances and risks add up. They share this run's randomness."""
         half = copy(self)
         half.distance, half.risk = self.distance / 2, self.risk / 2

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dataspot.checkers.result import Check, CheckResult, Counterexample
+from dataspot.checkers.result import CheckerRun, CheckResult, Counterexample
 from dataspot.checkers.sequences import Key, Reader, comparable, plain
 from dataspot.errors import ConfigError, DataError
 from dataspot.stats.binomial import fewest_trials, tells_apart
@@ -26,11 +26,11 @@ def check_distinct(
     seed: int | str | None = None,
 ) -> CheckResult:
     """Bound the surplus, (items − distinct items) / items, in about √(n / distance) queries."""
-    check, reader = Check(distance, confidence, seed), Reader(items, "items", key)
+    check, reader = CheckerRun(distance, confidence, seed), Reader(items, "items", key)
     return check.result(surplus(check, reader), reader.queries)
 
 
-def surplus(check: Check, reader: Reader) -> float | Counterexample:
+def surplus(check: CheckerRun, reader: Reader) -> float | Counterexample:
     """A bound on the share of surplus items, or a repeat."""
     p = keep_probability(check.distance * reader.length, 1, check.risk)
     if reader.length <= check.trials(most=reader.length):
@@ -56,7 +56,7 @@ def check_set_equal(
     Each sequence must hold distinct items, in any order. The error is two-sided: equal sets fail
     with probability at most (1 − confidence) / 2. Takes about 8 √n / distance queries.
     """
-    check = Check(distance, confidence, seed)
+    check = CheckerRun(distance, confidence, seed)
     readers = Reader(first, "first", key), Reader(second, "second", key)
     size = readers[0].length
     if size != readers[1].length:
@@ -91,11 +91,11 @@ def keep(rng: np.random.Generator, length: int, p: float) -> np.ndarray:
     return np.sort(rng.choice(length, rng.binomial(length, p), replace=False, shuffle=False))
 
 
-def _allowed(size: int, check: Check) -> int:
+def _allowed(size: int, check: CheckerRun) -> int:
     return math.floor(size * Fraction(check.distance))
 
 
-def _overlap_probability(size: int, check: Check) -> float:
+def _overlap_probability(size: int, check: CheckerRun) -> float:
     """A keep probability at which the overlap tells equal sets from those past the distance."""
     if size <= check.trials(most=size):
         return 1.0

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dataspot.checkers.result import Check, CheckResult, Counterexample
+from dataspot.checkers.result import CheckerRun, CheckResult, Counterexample
 from dataspot.checkers.search import ancestors
 from dataspot.checkers.sequences import Key, Reader
 from dataspot.checkers.sets import key_codes, surplus
@@ -39,7 +39,7 @@ def check_sorted(
     if method not in ("search", "windows"):
         hint = suggest(str(method), ("search", "windows"), "methods")
         raise ConfigError(f"unknown method {method!r}", hint=hint)
-    check, reader = Check(distance, confidence, seed), Reader(items, "items", key)
+    check, reader = CheckerRun(distance, confidence, seed), Reader(items, "items", key)
     return check.result(_order(check, reader, descending, method), reader.queries)
 
 
@@ -57,7 +57,7 @@ def check_contained(
 
     A pass holds even if `ordered` is not sorted. A failure may then be due to its order.
     """
-    check = Check(distance, confidence, seed)
+    check = CheckerRun(distance, confidence, seed)
     wanted, within = Reader(items, "items", key), Reader(ordered, "ordered", key)
     finding = _containment(check, wanted, within, descending)
     return check.result(finding, wanted.queries + within.queries)
@@ -79,7 +79,7 @@ def check_sort_of(
     `distinct=True` promises that no key occurs twice in `original`, and then log n queries do.
     Otherwise that is tested in about √n, and if keys do repeat, one pass counts their copies.
     """
-    check = Check(distance, confidence, seed)
+    check = CheckerRun(distance, confidence, seed)
     after, before = Reader(output, "output", key), Reader(original, "original", key)
     if after.length != before.length:
         reason = f"the output has {after.length:,} items and the original {before.length:,}"
@@ -91,7 +91,7 @@ def check_sort_of(
 
 
 def _overlap(
-    check: Check, original: Reader, output: Reader, descending: bool
+    check: CheckerRun, original: Reader, output: Reader, descending: bool
 ) -> float | Counterexample:
     """Containment proves only as much as the keys are distinct."""
     if original.length > MAX_UNPROMISED:
@@ -108,7 +108,7 @@ def _overlap(
 
 
 def _copies(
-    check: Check, original: Reader, output: Reader, descending: bool
+    check: CheckerRun, original: Reader, output: Reader, descending: bool
 ) -> float | Counterexample:
     """The j-th copy of a key in the original must stand j places into its run in the output."""
     positions, bound = check.positions(original.length)
@@ -137,7 +137,9 @@ def _run(items: Reader, key: Any, descending: bool) -> tuple[int, int]:
     )
 
 
-def _order(check: Check, items: Reader, descending: bool, method: str) -> float | Counterexample:
+def _order(
+    check: CheckerRun, items: Reader, descending: bool, method: str
+) -> float | Counterexample:
     # A misplaced item conflicts with over a quarter of some window, so one probe may miss it.
     misses = 4 if method == "windows" else 1
     trials = check.trials(check.distance / misses, items.length)
@@ -156,7 +158,7 @@ def _order(check: Check, items: Reader, descending: bool, method: str) -> float 
     return bound
 
 
-def _probes(check: Check, position: int, length: int) -> Iterator[int]:
+def _probes(check: CheckerRun, position: int, length: int) -> Iterator[int]:
     """A random position within 1, 2, 4, ... places on each side."""
     for side, room in ((-1, position), (1, length - 1 - position)):
         if room:
@@ -166,7 +168,7 @@ def _probes(check: Check, position: int, length: int) -> Iterator[int]:
 
 
 def _containment(
-    check: Check, items: Reader, ordered: Reader, descending: bool
+    check: CheckerRun, items: Reader, ordered: Reader, descending: bool
 ) -> float | Counterexample:
     positions, bound = check.positions(items.length)
     for position in positions:

@@ -12,7 +12,7 @@ from dataspot.checkers import algebra
 from dataspot.checkers.generators import broken_law
 from dataspot.checkers.laws import Law, Operation, Violation, first_violation, table_operation
 from dataspot.checkers.operations import CountedOperation, Elements, NotClosed, domain_of
-from dataspot.checkers.result import Check, CheckResult, Counterexample
+from dataspot.checkers.result import CheckerRun, CheckResult, Counterexample
 from dataspot.checkers.sets import keep
 from dataspot.errors import ConfigError
 from dataspot.stats.birthday import keep_probability
@@ -40,7 +40,10 @@ def check_group(
     generator g of one particular group to its row, [g ∘ x for x in elements]; the bound is then
     on the distance from that group.
     """
-    check, domain = Check(distance, confidence, seed), domain_of(elements, vectorized, operation)
+    check, domain = (
+        CheckerRun(distance, confidence, seed),
+        domain_of(elements, vectorized, operation),
+    )
     counted = CountedOperation(operation, domain)
     rows = _generator_rows(generators, domain) if generators is not None else {}
     tests = _Tests(check, "abelian group" if abelian else "group", domain, cancellative)
@@ -71,7 +74,7 @@ def check_field(
 
     `cancellative=True` promises that of the sum, and of the product without zero.
     """
-    check = Check(distance, confidence, seed)
+    check = CheckerRun(distance, confidence, seed)
     domain = domain_of(elements, vectorized, add, multiply)
     counted = CountedOperation(add, domain, "+"), CountedOperation(multiply, domain, "×")
     tests = _Tests(check, "field", domain, cancellative)
@@ -95,7 +98,7 @@ class _Tests:
     """The number of trials for a structure, and the steps that groups and fields share."""
 
     def __init__(
-        self, check: Check, structure: algebra.Structure, domain: Elements, cancellative: bool
+        self, check: CheckerRun, structure: algebra.Structure, domain: Elements, cancellative: bool
     ) -> None:
         factor = algebra.SQUARE_FACTOR[structure]
         share = min(algebra.PROVED_SHARE[structure], math.sqrt(check.distance / factor))
@@ -159,7 +162,7 @@ def _generator_rows(generators: Mapping[Any, Any], domain: Elements) -> dict[int
 
 
 def _disagreement(
-    op: Operation, rows: dict[int, np.ndarray], domain: Elements, check: Check
+    op: Operation, rows: dict[int, np.ndarray], domain: Elements, check: CheckerRun
 ) -> Violation | None:
     """Compare each given row with the self-corrector's votes, b ∘ c covering all elements."""
 

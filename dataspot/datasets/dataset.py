@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from dataspot.datasets.reading import Part, Shape
+from dataspot.datasets.reading import Part, ReadSchema
 from dataspot.datasets.rows import FILE_COLUMN, ROW_BITS, position_of
 from dataspot.datasets.source import Source
 from dataspot.errors import DataError, suggest
@@ -37,7 +37,7 @@ class Dataset:
         self.unparsed = tuple(field for field in fields if field.name in texts)
         """The columns that come as they are written, with the types that they otherwise have."""
         fields = [f.with_type(pa.string()) if f.name in texts else f for f in fields]
-        self.shape = Shape(pa.schema(fields), source.timezone)
+        self.shape = ReadSchema(pa.schema(fields), source.timezone)
         self.units: list[tuple[Part, int]] = []
         rows, positions = [], []
         for part in parts:

@@ -70,7 +70,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Shape:
+class ReadSchema:
     """The columns that a rule reads, as the dataset types them."""
 
     schema: pa.Schema
@@ -80,7 +80,7 @@ class Shape:
 class UnitReader:
     """One rule's view of one unit."""
 
-    def __init__(self, part: Part, reader: FileReader, unit: int, shape: Shape) -> None:
+    def __init__(self, part: Part, reader: FileReader, unit: int, shape: ReadSchema) -> None:
         self.part, self._reader, self._unit, self._shape = part, reader, unit, shape
         self.rows = int(part.layout.unit_rows[unit])
         self.start = position_of(part.number, part.first_rows[unit])

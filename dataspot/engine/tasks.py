@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dataspot.datasets.reading import Part, Shape, UnitReader
+from dataspot.datasets.reading import Part, ReadSchema, UnitReader
 from dataspot.datasets.rows import Rows
 from dataspot.engine.stopping import check_stop
 from dataspot.errors import explained
@@ -68,7 +68,7 @@ class Output:
 @dataclass(frozen=True)
 class VisitJob:
     owner: int
-    shape: Shape
+    shape: ReadSchema
     unit_number: int
     function: Callable[[UnitReader], Any]
 
@@ -76,7 +76,7 @@ class VisitJob:
 @dataclass(frozen=True)
 class ScanJob:
     owner: int
-    shape: Shape
+    shape: ReadSchema
     columns: Sequence[str]
     step: Callable[[Rows], Any]
     merge: Callable[[list[Any]], Any]
@@ -221,7 +221,7 @@ def _keep(states: list[Any], state: Any, merge: Callable[[list[Any]], Any]) -> N
 
 def sweep(
     units: Sequence[tuple[Part, int]],
-    shape: Shape,
+    shape: ReadSchema,
     function: Callable[[Iterator[UnitReader]], Any],
     allowance: int | None,
     held: dict[str, pa.Table],

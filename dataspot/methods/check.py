@@ -12,7 +12,7 @@ import numpy as np
 
 from dataspot.methods.costs import Estimate, scan_estimate
 from dataspot.methods.scope import Side
-from dataspot.methods.tally import Seen, Tally
+from dataspot.methods.tally import Seen, ViolationCount
 from dataspot.requests import Steps, ready
 from dataspot.results import Basis, Component, Verdict
 
@@ -26,7 +26,7 @@ class Measurement:
     lower: float | None = None
     upper: float | None = None
     """Both None for a check without a rate."""
-    seen: Tally = field(default_factory=Tally)
+    seen: ViolationCount = field(default_factory=ViolationCount)
     population: int | None = None
     """The rate's denominator, if the violations were counted in full."""
     trials: int | None = None
@@ -44,7 +44,7 @@ class Measurement:
     """Stands in for a remark that quotes data."""
 
 
-def counted(method: str, tally: Tally, population: int | None = None) -> Measurement:
+def counted(method: str, tally: ViolationCount, population: int | None = None) -> Measurement:
     """The measurement of a full count. The population is by default the rows in scope."""
     population = tally.rows if population is None else population
     rate = tally.count / population if population else float(tally.count > 0)

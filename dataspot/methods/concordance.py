@@ -39,7 +39,7 @@ from dataspot.methods.looks import CLEAN, OUT, PROVEN, TrialSampler, first_look
 from dataspot.methods.lookup import Finder, Matcher, Probes
 from dataspot.methods.routing import arrived, bucket_count, gathered
 from dataspot.methods.scope import Scope, Side, fetch
-from dataspot.methods.tally import Tally, merge_tallies, tally_of
+from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Feed, Shuffle, Steps, Visit, ready
 from dataspot.values.arrays import whole
 
@@ -132,7 +132,9 @@ class ConcordanceCheck(Check):
         pairs = comb(nulls.rows, 2)
         # Every pair with a row that fails as null is a violation.
         spoiled = pairs - comb(nulls.rows - nulls.count, 2) if pairs else nulls.count
-        tally = merge_tallies([Tally(count=spoiled, examples=nulls.examples), grid.total(buckets)])
+        tally = merge_tallies(
+            [ViolationCount(count=spoiled, examples=nulls.examples), grid.total(buckets)]
+        )
         return replace(counted(self.exact_method, tally, pairs), empty=not nulls.rows)
 
     def samplers(self, goal: Goal) -> Steps[list[Sampler]]:
@@ -148,7 +150,9 @@ class ConcordanceCheck(Check):
         return [PairSampler(goal, self, profiles, finder)]
 
 
-def _emit(scope: Scope, grid: Grid, reader: UnitReader) -> Iterator[tuple[pa.Table, Tally]]:
+def _emit(
+    scope: Scope, grid: Grid, reader: UnitReader
+) -> Iterator[tuple[pa.Table, ViolationCount]]:
     for rows in reader.stream(scope.reading((grid.x, grid.y))):
         live, nulls = scope.split(rows, (grid.x, grid.y))
         yield grid.route(live), nulls
@@ -162,7 +166,7 @@ def _join_bucket(
     bucket: int,
     own: Iterator[pa.Table],
     theirs: Iterator[pa.Table],
-) -> Iterator[tuple[pa.Table, Tally]]:
+) -> Iterator[tuple[pa.Table, ViolationCount]]:
     other = gathered(theirs) or nothing
     index = attachment.index(other)
     for rows in map(arrived, own):
@@ -219,7 +223,7 @@ class PairSampler(TrialSampler):
         if len(failing) and len(failing) + len(live) > 1:
             nulls = tally_of(failing, np.arange(len(failing)), failing.table.column_names)
             self.seen.replace(
-                "nulls", Tally(count=max(1, len(failing) - 1), examples=nulls.examples)
+                "nulls", ViolationCount(count=max(1, len(failing) - 1), examples=nulls.examples)
             )
         first, second = live.index_of(draws[judged]).T
         xs, ys = (column_ranks(live.table[name]) for name in (check.x, check.y))
@@ -276,7 +280,7 @@ def _draw_in_unit(
     positions: np.ndarray,
     counted_cells: Collection[int],
     reader: UnitReader,
-) -> tuple[Rows, list[Rows], Tally, list[int]]:
+) -> tuple[Rows, list[Rows], ViolationCount, list[int]]:
     columns = scope.reading((x, y))
     starts = reader.cell_starts(columns)
     cells = [c for c in blocks_at(starts, positions - reader.start) if c not in counted_cells]

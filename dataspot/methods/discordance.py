@@ -20,7 +20,7 @@ from dataspot.keys.disorder import discordant_pairs
 from dataspot.keys.order import ranks
 from dataspot.methods.routing import arrived, routed
 from dataspot.methods.scope import Scope, Side
-from dataspot.methods.tally import Tally, merge_tallies, tally_of
+from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Scan, Steps, chained
 from dataspot.values.arrays import whole
 
@@ -35,13 +35,13 @@ def column_ranks(column: pa.ChunkedArray | pa.Array) -> np.ndarray:
     return ranks(encode(whole(column)))
 
 
-def discordant(rows: Rows, x: str, y: str, x_ranks: np.ndarray | None = None) -> Tally:
+def discordant(rows: Rows, x: str, y: str, x_ranks: np.ndarray | None = None) -> ViolationCount:
     """Counts pairs, not rows, so there is no count by file."""
     if len(rows) < 2:
-        return Tally()
+        return ViolationCount()
     x_ranks = column_ranks(rows.table[x]) if x_ranks is None else x_ranks
     count, later, earlier = discordant_pairs(x_ranks, column_ranks(rows.table[y]))
-    return Tally(count=count, examples=tally_of(rows, later, (x, y), earlier).examples)
+    return ViolationCount(count=count, examples=tally_of(rows, later, (x, y), earlier).examples)
 
 
 def extremes(rows: Rows, column: str) -> Rows:
@@ -76,7 +76,7 @@ def _strided(scope: Scope, column: str, stride: int, rows: Rows) -> list[pa.Arra
 
 
 class _Bucket(NamedTuple):
-    tally: Tally
+    tally: ViolationCount
     rows_by_y_range: np.ndarray | None = None
     y_extremes: list[Rows] | None = None
 
@@ -120,14 +120,14 @@ class Grid:
             ends = [extremes(Rows.concat([*ends, extremes(rows, self.y)]), self.y)]
             if bucket % 2 == 0:
                 pieces.append(rows)
-        by_y, tally = bucket >= 2 * self.ranges, Tally()
+        by_y, tally = bucket >= 2 * self.ranges, ViolationCount()
         if pieces:
             rows = Rows.concat(pieces).in_order()
             x_ranges = rows.table[_CROSS].to_numpy() if by_y else None
             tally = discordant(rows, self.x, self.y, x_ranges)
         return _Bucket(tally) if by_y else _Bucket(tally, counts, ends)
 
-    def total(self, buckets: Sequence[_Bucket]) -> Tally:
+    def total(self, buckets: Sequence[_Bucket]) -> ViolationCount:
         apart, earlier = 0, np.zeros(2 * self.ranges, object)
         for bucket in buckets:
             if bucket.rows_by_y_range is not None:

@@ -9,7 +9,7 @@ from dataspot.datasets.rows import file_and_row
 from dataspot.methods.check import Check, Measurement
 from dataspot.methods.costs import Estimate
 from dataspot.methods.scope import Side
-from dataspot.methods.tally import MAX_EXAMPLES, Example, Tally
+from dataspot.methods.tally import MAX_EXAMPLES, Example, ViolationCount
 from dataspot.requests import Steps
 
 
@@ -45,7 +45,7 @@ def finding(
     return Measurement(
         basis="exact" if decoded else "metadata",
         method="scan" if decoded else "metadata",
-        seen=Tally(count=count, by_file=by_file, examples=examples),
+        seen=ViolationCount(count=count, by_file=by_file, examples=examples),
         broken=bool(faults),
         empty=empty,
         remark=remark,

@@ -28,7 +28,7 @@ from dataspot.methods.hunts import extreme_rows, joined, untouched_files
 from dataspot.methods.looks import CLEAN, OUT, PROVEN, SUSPECT, TrialSampler
 from dataspot.methods.ordering import Ordering
 from dataspot.methods.scope import Side
-from dataspot.methods.tally import Tally, merge_tallies, tally_of
+from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Steps, Visit
 
 
@@ -40,7 +40,7 @@ class _Drawn(NamedTuple):
     landmarks: Rows
     """The drawn rows and the ends of their blocks, to be compared across blocks."""
     blocks: list[int]
-    tally: Tally
+    tally: ViolationCount
     """Of the blocks met for the first time."""
 
 

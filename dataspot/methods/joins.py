@@ -32,7 +32,7 @@ from dataspot.methods.lookup import Finder, Matcher, Probes, admitted
 from dataspot.methods.routing import arrived, bucket_count, gathered, routed
 from dataspot.methods.row_check import RowCheck, RowJudge, RowSampler, RowTest
 from dataspot.methods.scope import Scope, Side, collect, fetch
-from dataspot.methods.tally import Tally, merge_tallies
+from dataspot.methods.tally import ViolationCount, merge_tallies
 from dataspot.requests import Feed, Shuffle, Steps
 from dataspot.values.families import family
 
@@ -184,16 +184,16 @@ class JoinCheck(RowCheck):
 
 def emit_own_rows(
     scope: Scope, codec: Codec, columns: Sequence[str], reader: UnitReader
-) -> Iterator[tuple[pa.Table, Tally]]:
+) -> Iterator[tuple[pa.Table, ViolationCount]]:
     for rows in reader.stream(scope.reading(columns)):
         live, tally = scope.split(rows, columns)
         yield routed(live.select(columns), hash_keys(codec(live.table))), tally
 
 
-def emit_matches(matcher: Matcher, reader: UnitReader) -> Iterator[tuple[pa.Table, Tally]]:
+def emit_matches(matcher: Matcher, reader: UnitReader) -> Iterator[tuple[pa.Table, ViolationCount]]:
     for rows in reader.stream(matcher.scope.reading(matcher.columns)):
         live = matcher.thinned(matcher.scope.live(rows).select(matcher.columns))
-        yield routed(live, hash_keys(matcher.codec(live.table))), Tally()
+        yield routed(live, hash_keys(matcher.codec(live.table))), ViolationCount()
 
 
 def _judge_bucket(
@@ -203,7 +203,7 @@ def _judge_bucket(
     bucket: int,
     own: Iterator[pa.Table],
     theirs: Iterator[pa.Table],
-) -> Tally:
+) -> ViolationCount:
     judge = RowJudge(Scope(), columns, join.against(gathered(theirs) or nothing))
     return merge_tallies(judge.tally(arrived(table)) for table in own)
 

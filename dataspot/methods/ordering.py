@@ -11,7 +11,7 @@ from dataspot.keys.codec import Codec
 from dataspot.keys.disorder import longest_ordered
 from dataspot.keys.order import PlainKey, compare, descents, ranks
 from dataspot.methods.scope import Scope
-from dataspot.methods.tally import Tally, tally_of
+from dataspot.methods.tally import ViolationCount, tally_of
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ class Ordering:
     def descents(self, rows: Rows) -> np.ndarray:
         return descents(self.codec(rows.table), self.descending, self.strict)
 
-    def misplaced(self, rows: Rows, groups: np.ndarray | None = None) -> tuple[Tally, np.ndarray]:
+    def misplaced(
+        self, rows: Rows, groups: np.ndarray | None = None
+    ) -> tuple[ViolationCount, np.ndarray]:
         """The rows outside one fixed longest ordered subsequence, as a tally and as indices.
 
         With `groups`, an ascending number for each row, each group is ordered on its own.
@@ -44,7 +46,7 @@ class Ordering:
         if groups is not None:
             falls = falls[groups[falls] == groups[falls - 1]]
         if not len(falls):
-            return Tally(), falls
+            return ViolationCount(), falls
         order = ranks(self.codec(rows.table), self.descending)
         if groups is not None:
             order = groups * len(rows) + np.unique(order, return_inverse=True)[1]
@@ -57,4 +59,4 @@ class Ordering:
             order[removed], order[before]
         )
         tally = tally_of(rows, removed, self.columns, np.where(too_low, before, after))
-        return Tally(0, tally.count, tally.by_file, examples=tally.examples), removed
+        return ViolationCount(0, tally.count, tally.by_file, examples=tally.examples), removed

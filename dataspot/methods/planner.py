@@ -11,7 +11,7 @@ from dataspot.errors import ConfigError, OverBudget, TooLarge
 from dataspot.methods.check import Check, Goal, Measurement, Sampler
 from dataspot.methods.costs import Estimate
 from dataspot.methods.looks import first_look
-from dataspot.methods.tally import Tally
+from dataspot.methods.tally import ViolationCount
 from dataspot.requests import Steps
 
 SMALL_WORK = 4_000_000
@@ -93,5 +93,5 @@ def decide(
                 raise
             return replace(found, remark=f"no full count can settle it, as {refusal.cause}")
     except OverBudget:
-        seen = sampler.seen.tally if sampler else Tally()
+        seen = sampler.seen.tally if sampler else ViolationCount()
         return replace(found, seen=seen, remark="stopped at `max_bytes`")

@@ -22,7 +22,7 @@ from dataspot.keys.index import KeyIndex, repeated_values, repeats
 from dataspot.methods.costs import row_bytes
 from dataspot.methods.routing import BUCKET_BYTES, bucket_count, gathered, routed
 from dataspot.methods.scope import Scope, Side
-from dataspot.methods.tally import Tally, merge_tallies, tally_of
+from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import ROUTE, Feed, Scan, Shuffle, Steps, chained
 from dataspot.values.arrays import as_mask
 from dataspot.values.plain import plain
@@ -52,12 +52,12 @@ class Repeats:
         for _, batch in groupby(zip(sizes, spans, strict=True), itemgetter(0)):
             yield reader.read(columns, [span for _, span in batch])
 
-    def among(self, rows: Rows) -> tuple[Tally, np.ndarray]:
+    def among(self, rows: Rows) -> tuple[ViolationCount, np.ndarray]:
         """The surplus among live rows that are in order, as a tally and as indices."""
         later, first = repeats(self.codec(rows.table))
         return tally_of(rows, later, self.codec.columns, first), later
 
-    def within_batch(self, rows: Rows) -> tuple[Rows, Tally]:
+    def within_batch(self, rows: Rows) -> tuple[Rows, ViolationCount]:
         """The first row of each key, and a tally of the rest."""
         live, nulls = self.scope.split(rows, self.codec.columns)
         surplus, later = self.among(live)
@@ -66,14 +66,14 @@ class Repeats:
         tally = merge_tallies([nulls, replace(surplus, rows=0)])
         return live.filter(keep).select(self.codec.columns), tally
 
-    def emit_hashes(self, reader: UnitReader) -> Iterator[tuple[pa.Table, Tally]]:
+    def emit_hashes(self, reader: UnitReader) -> Iterator[tuple[pa.Table, ViolationCount]]:
         for rows in self.batches(reader):
             live, nulls = self.scope.split(rows, self.codec.columns)
             yield pa.table({ROUTE: hash_keys(self.codec(live.table))}), nulls
 
     def emit_rows(
         self, nominated: KeyIndex | None, reader: UnitReader
-    ) -> Iterator[tuple[pa.Table, Tally]]:
+    ) -> Iterator[tuple[pa.Table, ViolationCount]]:
         for rows in self.batches(reader):
             firsts, tally = self.within_batch(rows)
             hashes = hash_keys(self.codec(firsts.table))
@@ -84,7 +84,7 @@ class Repeats:
 
     def emit_shared(
         self, column: str, shared: dict[int, tuple[Any, Any]], reader: UnitReader
-    ) -> Iterator[tuple[pa.Table, Tally]]:
+    ) -> Iterator[tuple[pa.Table, ViolationCount]]:
         for rows in self.batches(reader):
             if (bounds := shared.get(rows.where[0] if len(rows) else -1)) is not None:
                 values = rows.table[column]
@@ -93,14 +93,14 @@ class Repeats:
                     if bound is not None:
                         near = near | as_mask(compare(values, bound))
                 firsts, _ = self.within_batch(rows.filter(near))
-                yield routed(firsts, hash_keys(self.codec(firsts.table))), Tally()
+                yield routed(firsts, hash_keys(self.codec(firsts.table))), ViolationCount()
 
-    def reduce(self, bucket: int, tables: Iterator[pa.Table]) -> Tally:
+    def reduce(self, bucket: int, tables: Iterator[pa.Table]) -> ViolationCount:
         rows = gathered(tables)
-        return Tally() if rows is None else replace(self.among(rows)[0], rows=0)
+        return ViolationCount() if rows is None else replace(self.among(rows)[0], rows=0)
 
 
-def count_scattered(side: Side, counter: Repeats, share: float = 1.0) -> Steps[Tally]:
+def count_scattered(side: Side, counter: Repeats, share: float = 1.0) -> Steps[ViolationCount]:
     """Shuffles hashes first: if none repeats, neither does any key."""
     dataset, columns = side.dataset, side.scope.reading(counter.codec.columns)
     rows, width = dataset.rows * share, row_bytes(dataset, counter.codec.columns)
@@ -143,7 +143,7 @@ class _Range(NamedTuple):
     has_nulls: bool
 
 
-def count_clustered(side: Side, counter: Repeats, column: str) -> Steps[Tally]:
+def count_clustered(side: Side, counter: Repeats, column: str) -> Steps[ViolationCount]:
     """Counts within each batch, then shuffles only rows where batches' true ranges overlap."""
     dataset, columns = side.dataset, side.scope.reading(counter.codec.columns)
     tally, ranges = yield Scan(dataset, columns, partial(_ranged, counter, column), _merge_ranged)
@@ -158,7 +158,7 @@ def count_clustered(side: Side, counter: Repeats, column: str) -> Steps[Tally]:
     return merge_tallies([tally, *across])
 
 
-def _ranged(counter: Repeats, column: str, rows: Rows) -> tuple[Tally, list[_Range]]:
+def _ranged(counter: Repeats, column: str, rows: Rows) -> tuple[ViolationCount, list[_Range]]:
     firsts, tally = counter.within_batch(rows)
     if not len(firsts):
         return tally, []
@@ -167,7 +167,9 @@ def _ranged(counter: Repeats, column: str, rows: Rows) -> tuple[Tally, list[_Ran
     return tally, [_Range(int(rows.where[0]), len(firsts), extremes["min"], extremes["max"], nulls)]
 
 
-def _merge_ranged(states: list[tuple[Tally, list[_Range]]]) -> tuple[Tally, list[_Range]]:
+def _merge_ranged(
+    states: list[tuple[ViolationCount, list[_Range]]],
+) -> tuple[ViolationCount, list[_Range]]:
     return merge_tallies(tally for tally, _ in states), chained(ranges for _, ranges in states)
 
 

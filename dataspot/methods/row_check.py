@@ -22,7 +22,7 @@ from dataspot.methods.costs import (
 from dataspot.methods.hunts import Contradicts, contradicted_blocks, joined, untouched_files
 from dataspot.methods.looks import CLEAN, OUT, PROVEN, TrialSampler
 from dataspot.methods.scope import Scope, Side
-from dataspot.methods.tally import Tally, merge_tallies, tally_of
+from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Scan, Steps, Visit, ready
 
 
@@ -50,10 +50,10 @@ class RowJudge:
     columns: Sequence[str]
     test: RowTest
 
-    def tally(self, rows: Rows) -> Tally:
+    def tally(self, rows: Rows) -> ViolationCount:
         return self._judged(rows)[0]
 
-    def outcomes(self, rows: Rows, positions: np.ndarray) -> tuple[Tally, np.ndarray]:
+    def outcomes(self, rows: Rows, positions: np.ndarray) -> tuple[ViolationCount, np.ndarray]:
         """The tally of all these rows, which are in order, and the outcome of some of them."""
         tally, (live, failing), kept, bad, skipped = self._judged(rows)
         at = rows.index_of(positions)
@@ -70,7 +70,11 @@ class RowJudge:
     def _judged(
         self, rows: Rows
     ) -> tuple[
-        Tally, tuple[np.ndarray | None, np.ndarray | None], Rows, np.ndarray, np.ndarray | None
+        ViolationCount,
+        tuple[np.ndarray | None, np.ndarray | None],
+        Rows,
+        np.ndarray,
+        np.ndarray | None,
     ]:
         live, failing = masks = self.scope.masks(rows)
         kept = rows.filter(live)
@@ -194,7 +198,7 @@ def _judge_cells(
     positions: np.ndarray,
     counted_cells: Collection[int],
     reader: UnitReader,
-) -> tuple[Tally, np.ndarray, list[int]]:
+) -> tuple[ViolationCount, np.ndarray, list[int]]:
     """Tallies each cell the first time it is met, so that no violation counts twice."""
     starts = reader.cell_starts(columns)
     offsets = positions - reader.start

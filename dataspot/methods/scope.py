@@ -14,7 +14,7 @@ from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.reading import UnitReader
 from dataspot.datasets.rows import Rows
 from dataspot.formats.base import Format
-from dataspot.methods.tally import Tally, tally_of
+from dataspot.methods.tally import ViolationCount, tally_of
 from dataspot.requests import Fold, Open, Scan, Steps, Visit, Want, chained
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import is_text
@@ -59,11 +59,13 @@ class Scope:
     def live(self, rows: Rows) -> Rows:
         return rows.filter(self.masks(rows)[0])
 
-    def split(self, rows: Rows, shown: Sequence[str]) -> tuple[Rows, Tally]:
+    def split(self, rows: Rows, shown: Sequence[str]) -> tuple[Rows, ViolationCount]:
         """The live rows, and a tally of all rows in scope in which the null failures count."""
         live, failing = self.masks(rows)
         kept = rows.filter(live)
-        failed = Tally() if failing is None else tally_of(rows, np.flatnonzero(failing), shown)
+        failed = (
+            ViolationCount() if failing is None else tally_of(rows, np.flatnonzero(failing), shown)
+        )
         return kept, replace(failed, rows=len(kept) + failed.count)
 
 

@@ -26,7 +26,7 @@ from dataspot.methods.joins import emit_own_rows
 from dataspot.methods.ordering import Ordering
 from dataspot.methods.routing import bucket_count, gathered
 from dataspot.methods.scope import Side
-from dataspot.methods.tally import Tally, merge_tallies, tally_of
+from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Feed, Fold, Scan, Shuffle, Steps, chained
 from dataspot.values.inferred import require_true_order
 
@@ -108,7 +108,7 @@ class SortedCheck(Check):
         values = dataset.source.constants(dataset.unit_files.tolist(), self._per)
         return group_numbers(KeyIndex(own_codec(values.schema, self._per)(values)).firsts)[0]
 
-    def _count_in_folders(self) -> Steps[Tally]:
+    def _count_in_folders(self) -> Steps[ViolationCount]:
         """One shared pass finds the stretches in disorder; only those are read again."""
         dataset, ordering = self.side.dataset, self._ordering
         nulls, batches = yield Scan(dataset, ordering.reading, partial(_brief, ordering), _merge)
@@ -124,7 +124,7 @@ class SortedCheck(Check):
         tallies = (yield Fold(dataset, ordering.reading, runs)) if runs else []
         return merge_tallies([nulls, *tallies])
 
-    def _count_in_groups(self) -> Steps[Tally]:
+    def _count_in_groups(self) -> Steps[ViolationCount]:
         dataset, columns = self.side.dataset, tuple(dict.fromkeys(self.columns))
         per = own_codec(dataset.schema, self._per)
         emit = partial(emit_own_rows, self.side.scope, per, columns)
@@ -135,7 +135,7 @@ class SortedCheck(Check):
         return merge_tallies([nulls, *tallies])
 
 
-def _brief(ordering: Ordering, rows: Rows) -> tuple[Tally, list[_Batch]]:
+def _brief(ordering: Ordering, rows: Rows) -> tuple[ViolationCount, list[_Batch]]:
     live, nulls = ordering.scope.split(rows, ordering.columns)
     if not len(live):
         return nulls, []
@@ -155,7 +155,9 @@ def _longest(text: pa.Array) -> int:
     return pc.max(pc.binary_length(text)).as_py() or 0
 
 
-def _merge(states: list[tuple[Tally, list[_Batch]]]) -> tuple[Tally, list[_Batch]]:
+def _merge(
+    states: list[tuple[ViolationCount, list[_Batch]]],
+) -> tuple[ViolationCount, list[_Batch]]:
     return merge_tallies(tally for tally, _ in states), chained(batches for _, batches in states)
 
 
@@ -179,7 +181,7 @@ def _disordered_stretches(
             yield sequence[start:stop]
 
 
-def _counter(ordering: Ordering, batches: list[_Batch]) -> partial[Tally]:
+def _counter(ordering: Ordering, batches: list[_Batch]) -> partial[ViolationCount]:
     rows = sum(batch.rows for batch in batches)
     if rows <= MAX_ROWS_IN_MEMORY and sum(batch.size for batch in batches) <= _MAX_BYTES_IN_MEMORY:
         return partial(_count_in_memory, ordering)
@@ -193,17 +195,17 @@ def _counter(ordering: Ordering, batches: list[_Batch]) -> partial[Tally]:
     return partial(_count_streaming, ordering, rows, widths)
 
 
-def _count_in_memory(ordering: Ordering, batches: Iterator[Rows]) -> Tally:
+def _count_in_memory(ordering: Ordering, batches: Iterator[Rows]) -> ViolationCount:
     pieces = [ordering.scope.live(rows).select(ordering.columns) for rows in batches]
     return ordering.misplaced(Rows.concat(pieces))[0]
 
 
 def _count_streaming(
     ordering: Ordering, total: int, widths: list[int], batches: Iterator[Rows]
-) -> Tally:
+) -> ViolationCount:
     """Keeps only the piles' tops, on disk. The examples are rows that follow a later one."""
     simple = widths == [-1]
-    examples, previous, patience = Tally(), None, None
+    examples, previous, patience = ViolationCount(), None, None
     with tempfile.TemporaryFile(prefix="dataspot-") as scratch:
         for batch in batches:
             rows = ordering.scope.live(batch).select(ordering.columns)
@@ -226,13 +228,17 @@ def _count_streaming(
                 [examples, tally_of(window, falls, ordering.columns, falls - 1)]
             )
             previous = rows.take(np.array([len(rows) - 1]))
-    return Tally(count=total - (patience.length if patience else 0), examples=examples.examples)
+    return ViolationCount(
+        count=total - (patience.length if patience else 0), examples=examples.examples
+    )
 
 
-def _count_bucket(ordering: Ordering, per: Codec, bucket: int, tables: Iterator[pa.Table]) -> Tally:
+def _count_bucket(
+    ordering: Ordering, per: Codec, bucket: int, tables: Iterator[pa.Table]
+) -> ViolationCount:
     rows = gathered(tables)
     if rows is None:
-        return Tally()
+        return ViolationCount()
     groups, _ = group_numbers(KeyIndex(per(rows.table)).firsts)
     order = np.argsort(groups, kind="stable")
     return ordering.misplaced(rows.take(order), groups[order])[0]

@@ -28,7 +28,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Tally:
+class ViolationCount:
     rows: int = 0
     """Rows in scope that were looked at."""
     count: int = 0
@@ -37,7 +37,7 @@ class Tally:
     examples: tuple[Example, ...] = ()
 
 
-def merge_tallies(tallies: Iterable[Tally]) -> Tally:
+def merge_tallies(tallies: Iterable[ViolationCount]) -> ViolationCount:
     rows = count = 0
     by_file, by_check = Counter[int](), Counter[str]()
     examples: list[Example] = []
@@ -47,7 +47,7 @@ def merge_tallies(tallies: Iterable[Tally]) -> Tally:
             by_file.update(tally.by_file)
             by_check.update(tally.by_check)
             examples += tally.examples
-    return Tally(rows, count, by_file, by_check, fairest(examples))
+    return ViolationCount(rows, count, by_file, by_check, fairest(examples))
 
 
 def fairest(examples: Sequence[Example]) -> tuple[Example, ...]:
@@ -82,14 +82,14 @@ def tally_of(
     others_in: Rows | None = None,
     extra: dict[str, pa.Array] | None = None,
     reasons: dict[str, np.ndarray] | None = None,
-) -> Tally:
+) -> ViolationCount:
     """Count the rows at the distinct indices `bad`.
 
     `others` has, for each of them, the index of the row it conflicts with (or -1), in `others_in`
     or else in `rows`. `extra` values and `reasons` masks run along `rows`.
     """
     if not len(bad):
-        return Tally(len(rows))
+        return ViolationCount(len(rows))
     positions = rows.at(bad)
     order = np.argsort(positions, kind="stable")
     picks = order[fair_picks(positions[order])]
@@ -107,7 +107,7 @@ def tally_of(
     files, counts = np.unique(positions >> ROW_BITS, return_counts=True)
     by_file = Counter(dict(zip(files.tolist(), counts.tolist(), strict=True)))
     by_check = Counter({name: int(mask[bad].sum()) for name, mask in (reasons or {}).items()})
-    return Tally(len(rows), len(bad), by_file, +by_check, tuple(examples))
+    return ViolationCount(len(rows), len(bad), by_file, +by_check, tuple(examples))
 
 
 def examples_of(
@@ -129,13 +129,15 @@ class Seen:
     """
 
     def __init__(self) -> None:
-        self._tallies: dict[str, Tally] = {}
+        self._tallies: dict[str, ViolationCount] = {}
         self._counted: dict[Hashable, set[int]] = defaultdict(set)
 
-    def add(self, channel: str, tallies: Iterable[Tally]) -> None:
-        self._tallies[channel] = merge_tallies([self._tallies.get(channel, Tally()), *tallies])
+    def add(self, channel: str, tallies: Iterable[ViolationCount]) -> None:
+        self._tallies[channel] = merge_tallies(
+            [self._tallies.get(channel, ViolationCount()), *tallies]
+        )
 
-    def replace(self, channel: str, tally: Tally) -> None:
+    def replace(self, channel: str, tally: ViolationCount) -> None:
         self._tallies[channel] = tally
 
     def counted(self, key: Hashable) -> set[int]:
@@ -150,6 +152,8 @@ class Seen:
         return mask
 
     @property
-    def tally(self) -> Tally:
-        tallies = sorted(self._tallies.values(), key=lambda tally: -tally.count) or [Tally()]
+    def tally(self) -> ViolationCount:
+        tallies = sorted(self._tallies.values(), key=lambda tally: -tally.count) or [
+            ViolationCount()
+        ]
         return replace(tallies[0], examples=fairest([e for t in tallies for e in t.examples]))

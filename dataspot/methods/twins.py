@@ -19,7 +19,7 @@ from dataspot.methods.hunts import extreme_rows, joined, untouched_files
 from dataspot.methods.looks import CLEAN, OUT, PROVEN, SUSPECT, TrialSampler, first_look
 from dataspot.methods.lookup import Finder, Matcher, Probes, covering, covers
 from dataspot.methods.repeats import Repeats
-from dataspot.methods.tally import Tally, merge_tallies, tally_of
+from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Steps, Visit
 from dataspot.values.plain import plain
 
@@ -33,7 +33,7 @@ class _Drawn(NamedTuple):
     """The live ones."""
     twins: list[Rows]
     blocks: list[int]
-    tally: Tally
+    tally: ViolationCount
     """Of the blocks met for the first time."""
 
 

@@ -18,7 +18,7 @@ from dataspot.methods.check import Check, Measurement
 from dataspot.methods.costs import Estimate
 from dataspot.methods.facts import Fact, finding
 from dataspot.methods.scope import Scope, Side, open_sides
-from dataspot.methods.tally import Example, Tally, merge_tallies, tally_of
+from dataspot.methods.tally import Example, ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Scan, Steps, Want
 from dataspot.rules.base import Context, Rule
 from dataspot.rules.parses import unparsable
@@ -88,14 +88,14 @@ class Schema(Rule):
                 if name not in self.subject and name not in part.file.partition:
                     yield f"column {name!r} is not expected"
 
-    def _misfits(self, context: Context, dataset: Dataset) -> Steps[Tally]:
+    def _misfits(self, context: Context, dataset: Dataset) -> Steps[ViolationCount]:
         """Text files have no types, so every value must be readable as the stated one."""
         types = {name: self.subject[name] for name in dataset.stored([*self.subject])}
         columns = [name for name, wanted in types.items() if not type_matches(wanted, pa.string())]
         (side,) = yield from open_sides(Want(context.dataset, columns, self.where, as_text=columns))
         step = partial(_misfit_rows, dataset.source.format, side.scope, columns, types)
         scan = Scan(side.dataset, side.scope.reading(columns), step, merge_tallies)
-        return (yield scan) if columns else Tally()
+        return (yield scan) if columns else ViolationCount()
 
 
 def _contradicts(format: Format, actual: pa.DataType, wanted: str) -> bool:
@@ -113,7 +113,7 @@ def _spells(part: Part, name: str, wanted: str) -> bool:
 
 def _misfit_rows(
     format: Format, scope: Scope, columns: list[str], types: dict[str, str], rows: Rows
-) -> Tally:
+) -> ViolationCount:
     tallies, rows = [], scope.live(rows)
     for name in columns:
         bad = _misfit(format, whole(rows.table[name]), types[name])

@@ -27,7 +27,7 @@ from dataspot.sql.values import (
 from dataspot.values.inferred import type_error
 
 
-class Rows:
+class Batch:
     """The rows that an expression is evaluated on."""
 
     def __init__(
@@ -36,7 +36,7 @@ class Rows:
         self.columns, self.count, self.zone, self.hopeful = columns, count, zone, hopeful
 
     @classmethod
-    def of(cls, table: pa.Table, names: Sequence[str], zone: str | None) -> Rows:
+    def of(cls, table: pa.Table, names: Sequence[str], zone: str | None) -> Batch:
         for name in names:
             if not (found := table.schema.get_all_field_indices(name)):
                 hint = suggest(name, table.column_names, "columns")
@@ -67,7 +67,7 @@ class Rows:
                 pass
         mask = spread(needed, self.count)
         columns = {name: self.columns[name].filter(mask) for name in columns_of([node])}
-        result = Rows(columns, mask.true_count, self.zone, hopeful=False).value(node)
+        result = Batch(columns, mask.true_count, self.zone, hopeful=False).value(node)
         return result if is_constant(result) else scatter(result, mask)
 
     def _compute(self, node: Node) -> Datum:

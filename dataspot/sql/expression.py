@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from dataspot.errors import ConfigError, DataError
 from dataspot.sql import folds
-from dataspot.sql.evaluation import Rows, explained
+from dataspot.sql.evaluation import Batch, explained
 from dataspot.sql.tree import Fold, Node, columns_of, operands_of
 from dataspot.sql.values import BadRow, Unfit, as_condition
 from dataspot.values.inferred import require_true_order, why_text
@@ -43,7 +43,7 @@ class Expression:
     def evaluate(self, table: pa.Table, *, timezone: str | None = None) -> pa.Array:
         """One value for each row. Type errors show on a table with no rows too."""
         with explained(self.text, table.schema):
-            values = Rows.of(table, self.columns, timezone).array(self._root)
+            values = Batch.of(table, self.columns, timezone).array(self._root)
         _refuse_misreading(table.schema, [self._root])
         return values
 
@@ -76,8 +76,8 @@ class Aggregate:
         """
         groups, size, places = _occupied(groups, count)
         with explained(self.text, table.schema):
-            results = self._results(Rows.of(table, self.columns, timezone), groups, size)
-            values = Rows(results, size, timezone).array(self._root)
+            results = self._results(Batch.of(table, self.columns, timezone), groups, size)
+            values = Batch(results, size, timezone).array(self._root)
         _refuse_misreading(table.schema, [Node(fold.function, fold.inputs) for fold in self._folds])
         return values.take(places)
 
@@ -88,11 +88,11 @@ class Aggregate:
         groups, size, places = _occupied(groups, count)
         moves = np.zeros(size)
         with explained(self.text, table.schema), np.errstate(invalid="ignore"):
-            rows = Rows.of(table, self.columns, timezone)
+            rows = Batch.of(table, self.columns, timezone)
             results = self._results(rows, groups, size)
 
             def outcome(changed: dict[str, pa.Array]) -> np.ndarray:
-                values = Rows(results | changed, size, timezone).array(self._root)
+                values = Batch(results | changed, size, timezone).array(self._root)
                 return values.to_numpy(zero_copy_only=False)
 
             for (name, result), fold in zip(results.items(), self._folds, strict=True):
@@ -105,7 +105,7 @@ class Aggregate:
         moves[~np.isfinite(moves)] = 0
         return pa.array(moves).take(places).fill_null(0).to_numpy()
 
-    def _results(self, rows: Rows, groups: np.ndarray, count: int) -> dict[str, pa.Array]:
+    def _results(self, rows: Batch, groups: np.ndarray, count: int) -> dict[str, pa.Array]:
         return {str(i): folds.compute(f, rows, groups, count) for i, f in enumerate(self._folds)}
 
 

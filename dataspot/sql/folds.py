@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.sql import numbers, times
-from dataspot.sql.evaluation import Rows
+from dataspot.sql.evaluation import Batch
 from dataspot.sql.tree import Fold, columns_of
 from dataspot.sql.values import (
     INTERVAL,
@@ -25,7 +25,7 @@ from dataspot.sql.values import (
 AGGREGATES = ("count", "count_if", "sum", "avg", "min", "max", "bool_and", "bool_or")
 
 
-def compute(fold: Fold, rows: Rows, groups: np.ndarray, count: int) -> pa.Array:
+def compute(fold: Fold, rows: Batch, groups: np.ndarray, count: int) -> pa.Array:
     """One value for each of `count` groups. Nulls are left out, as in SQL."""
     try:
         return _compute(fold, rows, groups, count)
@@ -34,7 +34,7 @@ def compute(fold: Fold, rows: Rows, groups: np.ndarray, count: int) -> pa.Array:
         raise
 
 
-def rounding(fold: Fold, rows: Rows, groups: np.ndarray, count: int) -> np.ndarray:
+def rounding(fold: Fold, rows: Batch, groups: np.ndarray, count: int) -> np.ndarray:
     """The rounding error of a sum or an average. It goes by the terms' sizes, which may cancel."""
     values, groups = _terms(fold, rows, groups)
     if not numbers.is_float(values):
@@ -46,7 +46,7 @@ def rounding(fold: Fold, rows: Rows, groups: np.ndarray, count: int) -> np.ndarr
     return share * magnitudes / (np.maximum(sizes, 1) if fold.function == "avg" else 1)
 
 
-def _terms(fold: Fold, rows: Rows, groups: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+def _terms(fold: Fold, rows: Batch, groups: np.ndarray) -> tuple[pa.Array, np.ndarray]:
     wanted = pa.scalar(True)
     if fold.where:
         wanted = pc.coalesce(as_condition(rows.value(fold.where), "FILTER"), False)
@@ -55,7 +55,7 @@ def _terms(fold: Fold, rows: Rows, groups: np.ndarray) -> tuple[pa.Array, np.nda
     return values.filter(present), groups[to_mask(present)]
 
 
-def _compute(fold: Fold, rows: Rows, groups: np.ndarray, count: int) -> pa.Array:
+def _compute(fold: Fold, rows: Batch, groups: np.ndarray, count: int) -> pa.Array:
     values, groups = _terms(fold, rows, groups)
     name = fold.function
     if values.type == INTERVAL:

@@ -18,7 +18,7 @@ _BLANK_LINES = re.compile(rb"[ \t,;|\r\n]*[\r\n]")
 _HEAD_BYTES = 1 << 16
 _HEAD_ROWS = 30
 
-Rows = list[tuple[int, list[str]]]
+NumberedLines = list[tuple[int, list[str]]]
 """Each row's line and fields."""
 
 
@@ -83,7 +83,7 @@ def _skip(lines: Lines, count: int) -> None:
         lines.take(max(found.end() for found in breaks))
 
 
-def _first_rows(dialect: Dialect, head: Piece) -> Rows:
+def _first_rows(dialect: Dialect, head: Piece) -> NumberedLines:
     top = islice(dialect.rows(head), _HEAD_ROWS)
     rows = ((line, dialect.split(text)) for line, text, _ in top if text.strip(b" \t,;|"))
     return [(line, fields) for line, fields in rows if _filled(fields)]
@@ -130,7 +130,7 @@ def _detect(head: Piece, options: CsvOptions, file: str) -> str:
     return ";" if in_numbers else ","
 
 
-def _refuse_title(rows: Rows, where: str) -> None:
+def _refuse_title(rows: NumberedLines, where: str) -> None:
     """A title is narrower than the table below it, even when padded with delimiters."""
     if len(rows) < 2:
         return

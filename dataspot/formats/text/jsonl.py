@@ -28,7 +28,7 @@ from dataspot.formats.text.lines import (
 from dataspot.formats.text.objects import (
     ARRAY_HINT,
     SCALAR_TYPES,
-    Shape,
+    ObjectSchema,
     as_text,
     numbered_lines,
     objects,
@@ -103,7 +103,7 @@ class _Survey:
         self.names: dict[str, None] = {}
         self.profiles: dict[str, Profile] = {}
         self._classes: dict[str, set[type]] = defaultdict(set)
-        self._shape = Shape()
+        self._shape = ObjectSchema()
 
     def stored(self) -> dict[str, pa.DataType]:
         types = {frozenset([kind]): type for kind, type in SCALAR_TYPES.items()}

@@ -97,7 +97,7 @@ def _too_deep(file: str, line: int) -> DataError:
     return DataError(f"a value is nested deeper than the limit of {MAX_DEPTH}", place(file, line))
 
 
-class Shape:
+class ObjectSchema:
     """The structure of the objects seen so far, as a schema for Arrow to hold later ones to.
 
     Arrow's own inference rounds big integers, takes strings for timestamps, and makes a column of

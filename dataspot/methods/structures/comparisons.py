@@ -29,7 +29,7 @@ from dataspot.methods.scope import Side, fetch
 from dataspot.methods.structures.items import SAMPLE_OR_NARROW, Limits, copies_of, list_items
 from dataspot.methods.structures.multisets import copy_finder
 from dataspot.methods.structures.precedence import triples_among
-from dataspot.methods.tally import Tally, examples_of
+from dataspot.methods.tally import ViolationCount, examples_of
 from dataspot.requests import Steps, ready
 from dataspot.usercode import UserCode, name_of
 
@@ -72,7 +72,7 @@ class ComparatorCheck(Check):
     def count(self, items: Rows) -> Measurement:
         return counted(self.exact_method, self.tally(items), triples_among(len(items)))
 
-    def tally(self, items: Rows) -> Tally:
+    def tally(self, items: Rows) -> ViolationCount:
         """Compares every pair of some distinct items, both ways."""
         values = items.table[self.columns[0]].to_pylist()
         signs = np.zeros((len(values), len(values)), np.int8)
@@ -82,13 +82,13 @@ class ComparatorCheck(Check):
         count = max(1, count_inconsistent_signs(signs))
         if self._nulls_fail and None in values:
             (null,) = examples_of(items, np.array([values.index(None)]), self.columns)
-            return Tally(count=count, examples=(replace(null, note="null"),))
+            return ViolationCount(count=count, examples=(replace(null, note="null"),))
         if (disorder := signs_disorder(signs)) is None:
-            return Tally()
+            return ViolationCount()
         shown, note = examples_of(items, np.array(disorder.items), self.columns), disorder.reason
         ring = zip(shown, (*shown[1:], shown[0]), strict=True)
         examples = tuple(replace(one, other=then, note=_NOTES[note]) for one, then in ring)
-        return Tally(count=count, examples=examples)
+        return ViolationCount(count=count, examples=examples)
 
     def signs(self, pairs: Iterable[tuple[Any, Any]]) -> np.ndarray:
         """The comparator never sees a null: it sorts last, or fails."""
@@ -166,7 +166,7 @@ class _ComparatorSampler(TrialSampler):
         codes = np.array([x << 128 | y << 64 | z for x, y, z in failed], object)
         if new := int(self.seen.fresh("triples", np.unique(codes)).sum()):
             shown = self._check.tally(items.take(triples[bad][0])).examples
-            self.seen.add("triples", [Tally(count=new, examples=shown)])
+            self.seen.add("triples", [ViolationCount(count=new, examples=shown)])
         outcomes = np.full(len(draws), OUT, np.int8)
         outcomes[distinct] = np.where(bad, PROVEN, CLEAN)
         return outcomes

@@ -24,7 +24,7 @@ from dataspot.methods.joins import codecs_between
 from dataspot.methods.lookup import Finder, Matcher, Probes
 from dataspot.methods.row_check import Faults, RowCheck, RowJudge, RowSampler
 from dataspot.methods.scope import Side
-from dataspot.methods.tally import Tally, merge_tallies, tally_of
+from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Scan, Steps, ready
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import family
@@ -162,11 +162,13 @@ class OutsideCheck(RowCheck):
 
 def _scanned(
     judge: RowJudge, matcher: Matcher, wanted: KeySet, rows: Rows
-) -> tuple[Tally, list[Rows]]:
+) -> tuple[ViolationCount, list[Rows]]:
     return judge.tally(rows), matcher.batch_matches(wanted, rows)
 
 
-def _merged(matcher: Matcher, states: list[tuple[Tally, list[Rows]]]) -> tuple[Tally, list[Rows]]:
+def _merged(
+    matcher: Matcher, states: list[tuple[ViolationCount, list[Rows]]]
+) -> tuple[ViolationCount, list[Rows]]:
     return merge_tallies(tally for tally, _ in states), matcher.merge([rows for _, rows in states])
 
 

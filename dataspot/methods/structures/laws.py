@@ -19,7 +19,7 @@ from dataspot.methods.facts import finding
 from dataspot.methods.looks import CLEAN, PROVEN, TrialSampler, first_look
 from dataspot.methods.scope import Side
 from dataspot.methods.structures.operation_tables import Tables, read_tables
-from dataspot.methods.tally import Tally, fairest
+from dataspot.methods.tally import ViolationCount, fairest
 from dataspot.requests import Steps, ready
 from dataspot.results import Component
 
@@ -87,7 +87,9 @@ class StructureCheck(Check):
         if isinstance(survey := (yield from self.survey()), Measurement):
             return survey
         if survey.proves:
-            clean = {law.name: counted(_METHOD, Tally(), law.choices) for law in survey.laws}
+            clean = {
+                law.name: counted(_METHOD, ViolationCount(), law.choices) for law in survey.laws
+            }
             return self.worst(survey, clean)
         if survey.tables.size <= MAX_COUNTED_ELEMENTS:
             counts = {}
@@ -112,7 +114,7 @@ class StructureCheck(Check):
         # A result that is no element fails laws that it may well obey, so it must be shown itself.
         shown = [tests[name] for name in survey.not_latin] or failing
         examples = [*flaws, *(found.seen.examples[0] for found in shown)]
-        seen = Tally(
+        seen = ViolationCount(
             count=failing[0].seen.count if failing else len(flaws),
             by_check=+Counter({name: found.seen.count for name, found in tests.items()}),
             examples=fairest(examples),
@@ -181,7 +183,9 @@ def _surveyed(tables: Tables, structure: algebra.Structure) -> _Survey | Measure
 
 def _counted(tables: Tables, outcome: Outcome) -> Measurement:
     examples = (tables.example(outcome.witness),) if outcome.witness else ()
-    return counted(_METHOD, Tally(count=outcome.failures, examples=examples), outcome.trials)
+    return counted(
+        _METHOD, ViolationCount(count=outcome.failures, examples=examples), outcome.trials
+    )
 
 
 def _component(name: str, found: Measurement) -> Component:
@@ -243,6 +247,7 @@ class _LawSampler(TrialSampler):
         new = picks[bad][self.seen.fresh("trials", picks[bad])]
         if len(new) and (witness := self._law.witness(new[0])):
             self.seen.add(
-                "trials", [Tally(count=len(new), examples=(self._tables.example(witness),))]
+                "trials",
+                [ViolationCount(count=len(new), examples=(self._tables.example(witness),))],
             )
         return ready(np.where(bad, PROVEN, CLEAN).astype(np.int8)[repeats])

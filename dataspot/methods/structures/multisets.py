@@ -29,7 +29,7 @@ from dataspot.methods.lookup import Finder, Matcher, Probes
 from dataspot.methods.routing import bucket_count, gathered, routed
 from dataspot.methods.scope import Scope, Side, fetch
 from dataspot.methods.structures.items import condensed, copies_of
-from dataspot.methods.tally import Tally, merge_tallies, tally_of
+from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Feed, Shuffle, Steps, ready
 
 
@@ -57,12 +57,12 @@ class _Balance:
         found = KeyIndex(self.theirs(theirs.table)).find(self.own(ours.table))
         return copies_of(ours), np.append(copies_of(theirs), 0)[found]
 
-    def tally(self, ours: Rows, theirs: Rows) -> Tally:
+    def tally(self, ours: Rows, theirs: Rows) -> ViolationCount:
         """A witness is the first row with a key that has too many copies."""
         here, there = counts = self.counts(ours, theirs)
         extra = dict(zip(self.labels, map(pa.array, counts), strict=True))
         shown = tally_of(ours, np.flatnonzero(here > there), self.own.columns, extra=extra)
-        return Tally(count=int(np.maximum(here - there, 0).sum()), examples=shown.examples)
+        return ViolationCount(count=int(np.maximum(here - there, 0).sum()), examples=shown.examples)
 
 
 class MultisetCheck(Check):
@@ -103,7 +103,9 @@ class MultisetCheck(Check):
         return [_CopySampler(goal, self.balance, own, theirs)]
 
 
-def _emit_own(scope: Scope, codec: Codec, reader: UnitReader) -> Iterator[tuple[pa.Table, Tally]]:
+def _emit_own(
+    scope: Scope, codec: Codec, reader: UnitReader
+) -> Iterator[tuple[pa.Table, ViolationCount]]:
     for rows in reader.stream(scope.reading(codec.columns)):
         live, nulls = scope.split(rows, codec.columns)
         live = condensed(live.select(codec.columns))
@@ -116,9 +118,9 @@ def _count_bucket(
     bucket: int,
     own: Iterator[pa.Table],
     theirs: Iterator[pa.Table],
-) -> Tally:
+) -> ViolationCount:
     if (ours := gathered(own)) is None:
-        return Tally()
+        return ViolationCount()
     return balance.tally(condensed(ours), condensed(gathered(theirs) or nothing))
 
 

@@ -12,7 +12,7 @@ from dataspot.methods.check import Measurement
 from dataspot.methods.facts import finding
 from dataspot.methods.scope import Side
 from dataspot.methods.structures.items import Items, Limits, Numbered, list_items, read_numbered
-from dataspot.methods.tally import MAX_EXAMPLES, Example, Tally, examples_of
+from dataspot.methods.tally import MAX_EXAMPLES, Example, ViolationCount, examples_of
 from dataspot.requests import Steps
 
 MAX_ELEMENTS = 5000
@@ -91,5 +91,5 @@ def _cell_faults(items: Items, rows: Numbered, cells: np.ndarray, size: int) -> 
         f"each of the {size:,} × {size:,} cells must occur once: "
         f"{missing:,} missing, {repeated:,} repeated"
     )
-    seen = Tally(count=missing + repeated, examples=tuple(examples))
+    seen = ViolationCount(count=missing + repeated, examples=tuple(examples))
     return replace(finding(remark, True, decoded=True), seen=seen)

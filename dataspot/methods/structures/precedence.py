@@ -24,7 +24,7 @@ from dataspot.methods.structures.items import (
     list_items,
     read_numbered,
 )
-from dataspot.methods.tally import MAX_EXAMPLES, Example, Tally
+from dataspot.methods.tally import MAX_EXAMPLES, Example, ViolationCount
 from dataspot.requests import Steps, ready
 
 MAX_PAIRS = 30_000_000
@@ -51,14 +51,16 @@ class Relation:
             self._pairs = np.where(spoiled, failing_null, rows.columns)
         self.pairs = Pairs(items.count(), *self._pairs)
 
-    def tally(self, chosen: np.ndarray | None = None) -> Tally:
+    def tally(self, chosen: np.ndarray | None = None) -> ViolationCount:
         """The inconsistent triples among some items, all of whose rows are here."""
         pairs = self.pairs if chosen is None else self.pairs.among(chosen)
         if (disorder := pairs.disorder()) is None:
-            return Tally()
+            return ViolationCount()
         if chosen is not None:
             disorder = Disorder(disorder.reason, tuple(chosen[list(disorder.items)].tolist()))
-        return Tally(count=max(1, pairs.count_inconsistent()), examples=self.examples(disorder))
+        return ViolationCount(
+            count=max(1, pairs.count_inconsistent()), examples=self.examples(disorder)
+        )
 
     def examples(self, disorder: Disorder) -> tuple[Example, ...]:
         """Each row of the cycle, in conflict with the next."""
@@ -118,7 +120,7 @@ class CycleCheck(_PairsCheck):
                 unshown[cycle] = False
                 examples += relation.examples(Disorder("cycle", tuple(cyclic[cycle].tolist())))
         examples = tuple({example.position: example for example in examples}.values())
-        tally = Tally(count=len(cyclic), examples=examples[:MAX_EXAMPLES])
+        tally = ViolationCount(count=len(cyclic), examples=examples[:MAX_EXAMPLES])
         return counted(self.exact_method, tally, relation.pairs.items)
 
 
@@ -181,7 +183,7 @@ class _TripleSampler(TrialSampler):
         codes = np.array([(a * count + b) * count + c for a, b, c in failed.tolist()], object)
         new = int(self.seen.fresh("triples", np.unique(codes)).sum())
         examples = relation.tally(failed[0]).examples if new else ()
-        self.seen.add("triples", [Tally(count=new, examples=examples)])
+        self.seen.add("triples", [ViolationCount(count=new, examples=examples)])
         return np.where(bad, PROVEN, CLEAN).astype(np.int8)
 
     def _suspects(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from functools import partial
 from dataspot.methods.check import Check, Goal, Measurement
 from dataspot.methods.facts import Fact
 from dataspot.methods.planner import decide
-from dataspot.methods.tally import Tally
+from dataspot.methods.tally import ViolationCount
 from dataspot.requests import Steps
 from dataspot.rules.pandera_schema.whole import listed
 
@@ -28,4 +28,6 @@ def warned(found: Measurement, counts: Mapping[str, int]) -> Measurement:
     if not counts:
         return found
     by_check = Counter({f"{label} (warning)": count for label, count in counts.items()})
-    return replace(found, seen=Tally(by_check=by_check), remark=f"warns of {listed([*counts])}")
+    return replace(
+        found, seen=ViolationCount(by_check=by_check), remark=f"warns of {listed([*counts])}"
+    )

@@ -38,7 +38,7 @@ from dataspot.rules.pandera_schema.fields import Field
 from dataspot.rules.pandera_schema.hunting import Contradictions
 from dataspot.rules.pandera_schema.judge import Judge, Test
 from dataspot.rules.pandera_schema.keys import unique_check, unique_keys
-from dataspot.rules.pandera_schema.layout import Layout, Match
+from dataspot.rules.pandera_schema.matching import ColumnMatches, Match
 from dataspot.rules.pandera_schema.misshapen import misshapen
 from dataspot.rules.pandera_schema.whole import WholeCheck
 from dataspot.usercode import UserCode
@@ -61,7 +61,7 @@ def assemble(rule: Pandera, origin: UserCode, dataset: str) -> Steps[list[Check]
     named = tuple(name for name in schema.columns if isinstance(name, str))
     want = Want(dataset, (), rule.where, peek=named)
     (side,) = yield from open_sides(want)
-    layout = Layout(schema, side.dataset)
+    layout = ColumnMatches(schema, side.dataset)
     assembly = _Assembly(rule, origin, schema, layout, want)
     obstacles = list(left_to_pandera(schema, vouched))
     keeps_shape = all(obstacle.declarable for obstacle in obstacles)
@@ -80,7 +80,7 @@ def assemble(rule: Pandera, origin: UserCode, dataset: str) -> Steps[list[Check]
 
 class _Assembly:
     def __init__(
-        self, rule: Pandera, origin: UserCode, schema: Any, layout: Layout, want: Want
+        self, rule: Pandera, origin: UserCode, schema: Any, layout: ColumnMatches, want: Want
     ) -> None:
         self._rule, self._origin, self._schema = rule, origin, schema
         self._layout, self._want = layout, want

@@ -20,14 +20,14 @@ from dataspot.rules.pandera_schema.coercion import NO_MOMENT, date_format, reads
 from dataspot.rules.pandera_schema.declared import Component
 from dataspot.rules.pandera_schema.dtypes import is_category, stored_type
 from dataspot.rules.pandera_schema.fields import Field
-from dataspot.rules.pandera_schema.layout import Layout, Match
+from dataspot.rules.pandera_schema.matching import ColumnMatches, Match
 from dataspot.values.families import is_text
 from dataspot.values.inferred import why_text
 from dataspot.values.parsing import parse_text
 
 
 def bind(
-    want: Want, layout: Layout, matches: Sequence[Match]
+    want: Want, layout: ColumnMatches, matches: Sequence[Match]
 ) -> Steps[tuple[Side, Want, list[Field]]]:
     """The side that has these columns, the want that opens it, and a field for each match."""
     columns = tuple(dict.fromkeys(match.column for match in matches if match.column is not None))
@@ -67,7 +67,7 @@ def _field(match: Match, component: Component, dataset: Dataset) -> Field:
     return Field(match, spelling=_spelling(dataset, match.column), hint=hint)
 
 
-def _wants_text(layout: Layout, field: Field) -> bool:
+def _wants_text(layout: ColumnMatches, field: Field) -> bool:
     dtype = layout.components[field.match.component].dtype
     wanted = None if dtype is None else stored_type(dtype)
     return wanted is not None and is_text(wanted) and field.match.column is not None

@@ -24,7 +24,7 @@ from dataspot.rules.pandera_schema.dtypes import (
     with_room_for_nulls,
     without_nulls,
 )
-from dataspot.rules.pandera_schema.layout import Match
+from dataspot.rules.pandera_schema.matching import Match
 from dataspot.values.arrays import as_mask
 from dataspot.values.families import family, is_text
 from dataspot.values.parsing import parse_text

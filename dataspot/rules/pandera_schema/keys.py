@@ -20,12 +20,12 @@ from dataspot.methods.uniqueness import UniqueCheck
 from dataspot.requests import Steps, Want
 from dataspot.rules.pandera_schema.declared import components, load_schema
 from dataspot.rules.pandera_schema.fields import Field, prepared
-from dataspot.rules.pandera_schema.layout import Layout, Match
+from dataspot.rules.pandera_schema.matching import ColumnMatches, Match
 from dataspot.usercode import UserCode
 from dataspot.values.parsing import only_where
 
 
-def unique_keys(schema: Any, layout: Layout) -> Iterator[list[Match]]:
+def unique_keys(schema: Any, layout: ColumnMatches) -> Iterator[list[Match]]:
     """Row numbers are left out: they never repeat."""
     stored = [match for match in layout.matches if match.column is not None]
     yield from ([m] for m in stored if layout.components[m.component].declared.unique)
@@ -44,7 +44,7 @@ def unique_keys(schema: Any, layout: Layout) -> Iterator[list[Match]]:
 
 
 def unique_check(
-    origin: UserCode, layout: Layout, want: Want, fields: Sequence[Field]
+    origin: UserCode, layout: ColumnMatches, want: Want, fields: Sequence[Field]
 ) -> Steps[Check]:
     names = tuple(field.name for field in fields)
     without = frozenset.intersection(*(field.match.lacking for field in fields))

@@ -14,7 +14,7 @@ from dataspot.methods.facts import Fact, finding
 from dataspot.methods.scope import Side
 from dataspot.methods.tally import Example
 from dataspot.requests import ready
-from dataspot.rules.pandera_schema.layout import Fault
+from dataspot.rules.pandera_schema.matching import Fault
 
 
 def misshapen(side: Side, faults: Sequence[Fault], rows_checked: bool) -> Check:

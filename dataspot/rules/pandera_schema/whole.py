@@ -14,7 +14,7 @@ from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import row_bytes
 from dataspot.methods.row_check import Faults
 from dataspot.methods.scope import Side, collect, count_in_scope
-from dataspot.methods.tally import Example, Tally, merge_tallies, tally_of
+from dataspot.methods.tally import Example, ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Steps
 from dataspot.rules.pandera_schema.declared import Obstacle
 
@@ -50,14 +50,14 @@ class WholeCheck(Check):
             self._refuse_too_many((yield from count_in_scope(self.side)))
         rows = (yield from collect(self.side, self.columns)).in_order()
         if not len(rows):
-            return counted(self.exact_method, Tally())
+            return counted(self.exact_method, ViolationCount())
         faults, failed = self._judge(rows)
         tally = tally_of(rows, np.flatnonzero(faults.bad), self.columns, reasons=faults.reasons)
         if not failed:
             return counted(self.exact_method, tally)
         rowless = [label for label in failed if label not in tally.by_check]
         examples = tuple(Example(None, note=label) for label in rowless)
-        tally = merge_tallies([Tally(by_check=Counter(rowless), examples=examples), tally])
+        tally = merge_tallies([ViolationCount(by_check=Counter(rowless), examples=examples), tally])
         remark = f"the data as a whole fails {listed(failed)}"
         if tally.count:
             remark += f"; {tally.count:,} of {tally.rows:,} rows {self.fault}"

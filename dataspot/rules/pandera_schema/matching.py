@@ -36,7 +36,7 @@ class Fault(NamedTuple):
     """The column whose values cannot be judged because of it, if any."""
 
 
-class Layout:
+class ColumnMatches:
     def __init__(self, schema: Any, dataset: Dataset) -> None:
         self._schema, self._dataset = schema, dataset
         self.components = components(schema)
