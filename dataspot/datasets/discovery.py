@@ -68,6 +68,7 @@ def discover(name: str, spec: DatasetSpec, folder: Path, cost: Cost) -> Source:
         spec.missing_columns,
         spec.where,
         relist=partial(_relist, locations, folder) if remote else None,
+        local_path=None if files[0].filesystem else files[0].path,
     )
 
 

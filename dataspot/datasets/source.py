@@ -33,6 +33,8 @@ class Source:
     snapshot: str | None = None
     relist: Callable[[], Sequence[File]] | None = None
     """Set where reading cannot notice that a file changed."""
+    local_path: str | None = None
+    """One of its files on the driver's disk, which the workers of a cluster must see too."""
 
     def select(self, where: Expression | None) -> tuple[list[int], tuple[Expression, ...]]:
         """The numbers of the files that `where` leaves, and the terms that rows must still meet."""

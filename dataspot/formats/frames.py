@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +28,14 @@ class Held:
 @dataclass(frozen=True, slots=True)
 class MemoryFile(File):
     content: pa.Table | Held = field(default=None, repr=False, compare=False)
+
+    @property
+    def held_key(self) -> str | None:
+        return self.content.key if isinstance(self.content, Held) else None
+
+    def open(self, meter: Meter, held: Mapping[str, pa.Table]) -> Any:
+        key = self.held_key
+        return MemorySource(self.content if key is None else held[key], meter)
 
 
 @dataclass(frozen=True)
