@@ -9,6 +9,9 @@ FORMAT_VERSION = 1
 
 Verdict = Literal["pass", "fail", "inconclusive", "error"]
 Basis = Literal["exact", "sampled", "metadata"]
+Reader = Literal["native", "python"]
+JsonScalar = int | float | str
+"""A measured value. What JSON has no number for is text, such as a date or "NaN"."""
 EXIT_STATUS: dict[Verdict, int] = {"error": 2, "fail": 1, "inconclusive": 3, "pass": 0}
 
 
@@ -40,6 +43,16 @@ class Component:
     failures: int | None = None
     alpha: float | None = None
     violations: int | None = None
+
+
+@dataclass(frozen=True)
+class GroupValue:
+    """A group of `per` whose value is out of bounds."""
+
+    key: dict[str, Any] | None
+    """JSON values by column; None where `witnesses` hides values."""
+    value: JsonScalar | None
+    expected: JsonScalar | None = None
 
 
 @dataclass
@@ -74,6 +87,17 @@ class RuleResult:
     lower: float | None = None
     upper: float | None = None
     """The interval is None for errors, and for rules without a rate."""
+    value_of: str | None = None
+    """What `value` measures, such as "rows". None for a rule that measures no value."""
+    value: JsonScalar | None = None
+    """None unless it is known exactly."""
+    value_lower: JsonScalar | None = None
+    value_upper: JsonScalar | None = None
+    """The interval for the value. An end that is not known is None."""
+    expected: JsonScalar | None = None
+    """The value that it was compared with, such as another dataset's."""
+    groups: list[GroupValue] = field(default_factory=list)
+    """A capped list of the groups that fail."""
     tolerance: float | None = None
     detect: float | None = None
     confidence: float = 0.95
@@ -156,6 +180,8 @@ class Findings:
     files_opened: int = 0
     rules: list[RuleResult]
     version: str
+    reader: Reader | None = None
+    """The Parquet page reader in use. None in a report of a version that had only one."""
     started_at: str
     """ISO 8601, as is `as_of`."""
     as_of: str

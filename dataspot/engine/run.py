@@ -25,6 +25,7 @@ from dataspot.engine.schedulers import Progress
 from dataspot.engine.stopping import unwinding_on_sigterm
 from dataspot.engine.suite import Entry, Suite
 from dataspot.errors import DataspotError
+from dataspot.formats.parquet.core import reader_name
 from dataspot.methods.check import Check, Goal
 from dataspot.methods.planner import decide
 from dataspot.requests import Steps
@@ -75,6 +76,7 @@ def run_suite(
 ) -> Findings:
     """`earlier` is a report whose witnesses are looked at first."""
     started, clock, suite = datetime.now(UTC), time.perf_counter(), current.suite
+    reader = reader_name()  # Refuses a wrong DATASPOT_READER before anything is read.
     recheck = Recheck(earlier, {entry.id for entry in suite.entries})
     runners = [
         Runner(_decide_rule(suite, entry, seed, recheck), entry.rule.max_bytes)
@@ -98,6 +100,7 @@ def run_suite(
         files_opened=sum(len(dataset.files) for dataset in datasets),
         rules=rules,
         version=__version__,
+        reader=reader,
         started_at=started.isoformat(timespec="seconds"),
         as_of=suite.as_of.isoformat(),
         seconds=round(time.perf_counter() - clock, 3),

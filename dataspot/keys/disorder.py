@@ -52,10 +52,19 @@ class Patience:
 def longest_ordered(values: np.ndarray, strict: bool) -> np.ndarray:
     """A mask of one longest ordered subsequence: always the same one for the same values."""
     patience = Patience(np.empty(len(values), values.dtype), strict)
-    levels = patience.feed(values).tolist()
-    kept, wanted = np.zeros(len(values), bool), patience.length - 1
-    for row in reversed(range(len(levels))):
-        if levels[row] == wanted:
+    levels = patience.feed(values)
+    return trace_back(levels, patience.length)
+
+
+def trace_back(levels: np.ndarray, length: int) -> np.ndarray:
+    """Walks backward through the levels from `Patience.feed`, and marks the subsequence.
+
+    `length` is how many of its values are not yet marked, so long input can come in pieces,
+    the last piece first.
+    """
+    kept, wanted, listed = np.zeros(len(levels), bool), length - 1, levels.tolist()
+    for row in reversed(range(len(listed))):
+        if listed[row] == wanted:
             kept[row], wanted = True, wanted - 1
     return kept
 
