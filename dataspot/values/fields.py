@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.errors import DataError
+from dataspot.errors import DataError, suggest
 from dataspot.values.arrays import whole
+from dataspot.values.families import is_text
 
 MAX_DEPTH = 32
 """The most steps in a path, and the most levels of lists and structs in a key."""
@@ -20,6 +21,8 @@ MAX_DEPTH = 32
 # Field metadata that tells a path from a column of the file. Its value is one of the two below.
 _PATH_NOTE = b"dataspot.path"
 _ONE_VALUE, _ELEMENTS = b"field", b"elements"
+_STEP_START = re.compile(r"[.\[]")
+_PLAIN_STEP = re.compile(r"\[\]|\.([^.\[\]]+)")
 
 
 class Marker(Enum):
@@ -39,7 +42,7 @@ class FieldPath:
 
     @property
     def name(self) -> str:
-        return self.column + "".join(map(_written, self.steps))
+        return self.column + "".join(map(written, self.steps))
 
     @property
     def through_lists(self) -> bool:
@@ -54,11 +57,7 @@ class FieldPath:
         for step in self.steps:
             leaf = dict(children(leaf.type)).get(step, pa.field("", pa.null()))
             nullable = nullable or leaf.nullable
-        notes = leaf.metadata or {}
-        if self.through_lists:
-            type_ = pa.large_list(pa.field("item", leaf.type, metadata=leaf.metadata))
-            return pa.field(self.name, type_, metadata={_PATH_NOTE: _ELEMENTS})
-        return pa.field(self.name, leaf.type, nullable, notes | {_PATH_NOTE: _ONE_VALUE})
+        return path_field(leaf.with_name(self.name).with_nullable(nullable), self.through_lists)
 
 
 def resolve(schema: pa.Schema, name: str) -> FieldPath | None:
@@ -67,16 +66,33 @@ def resolve(schema: pa.Schema, name: str) -> FieldPath | None:
     A column's or field's own name may hold dots, so at each level the longest name is tried first.
     Below a parent of the null type, which has no values to show its fields, every path is null.
     """
-    for end in range(len(name), 0, -1):
-        if end < len(name) and name[end] not in ".[":
-            continue
-        for index in schema.get_all_field_indices(name[:end])[:1]:
-            if is_path(schema.field(index)):
-                continue
-            steps = _steps(schema.field(index).type, name[end:], MAX_DEPTH)
-            if steps is not None:
-                return FieldPath(name[:end], steps)
+    for column in _columns_that_start(schema, name):
+        steps = _steps(column.type, name.removeprefix(column.name), MAX_DEPTH)
+        if steps is not None:
+            return FieldPath(column.name, steps)
     return None
+
+
+def starts_of(name: str) -> list[str]:
+    """The names of the columns that a name could mean or reach into, longest first."""
+    ends = [found.start() for found in _STEP_START.finditer(name)]
+    return [name, *(name[:end] for end in reversed(ends))]
+
+
+def why_unresolved(schema: pa.Schema, name: str) -> str | None:
+    """A hint for a name that starts with one of the columns and then goes astray."""
+    field = next(_columns_that_start(schema, name), None)
+    if field is None or field.name == name:
+        return None
+    reached, type_ = field.name, field.type
+    for _ in range(MAX_DEPTH):
+        rest = name.removeprefix(reached)
+        options = _next_steps(type_, rest)
+        if not options:
+            return _dead_end(reached, type_, rest)
+        step, type_ = options[0]
+        reached += written(step)
+    return f"A path can have at most {MAX_DEPTH} steps."
 
 
 def paths_among(schema: pa.Schema, names: Iterable[str]) -> dict[str, FieldPath]:
@@ -86,13 +102,31 @@ def paths_among(schema: pa.Schema, names: Iterable[str]) -> dict[str, FieldPath]
 
 
 def is_path(field: pa.Field) -> bool:
-    """Whether the field was made by `FieldPath.field`, and so is no column of the file."""
+    """Whether the field was made by `path_field`, and so is no column of the file."""
     return _PATH_NOTE in (field.metadata or ())
 
 
 def holds_elements(field: pa.Field) -> bool:
-    """Whether the field was made by `FieldPath.field` for a path through lists."""
+    """Whether the field was made by `path_field` for a path through lists."""
     return (field.metadata or {}).get(_PATH_NOTE) == _ELEMENTS
+
+
+def own_columns(schema: pa.Schema) -> list[str]:
+    """The names of a file's columns, without the paths that rules have asked for."""
+    return [field.name for field in schema if not is_path(field)]
+
+
+def value_field(field: pa.Field) -> pa.Field:
+    """What a row rule judges: the field itself, or one element for a path through lists."""
+    return field.type.value_field.with_name(field.name) if holds_elements(field) else field
+
+
+def path_field(leaf: pa.Field, through_lists: bool) -> pa.Field:
+    """The column for a path, from a field that has the path's name and its leaves' type."""
+    if not through_lists:
+        return leaf.with_metadata((leaf.metadata or {}) | {_PATH_NOTE: _ONE_VALUE})
+    item = pa.field("item", leaf.type, metadata=leaf.metadata)
+    return pa.field(leaf.name, pa.large_list(item), metadata={_PATH_NOTE: _ELEMENTS})
 
 
 def is_list(type_: pa.DataType) -> bool:
@@ -157,25 +191,58 @@ def elements(lists: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     return offsets, lists.flatten()
 
 
+def written(step: Step) -> str:
+    return f".{step}" if isinstance(step, str) else step.value
+
+
+def plain_steps(rest: str) -> tuple[Step, ...] | None:
+    """The steps of a path's tail, such as `[].qty`, if no field has a dot in its name."""
+    steps = tuple(found[1] or EVERY_ELEMENT for found in _PLAIN_STEP.finditer(rest))
+    return steps if "".join(map(written, steps)) == rest else None
+
+
+def _columns_that_start(schema: pa.Schema, name: str) -> Iterator[pa.Field]:
+    for start in starts_of(name):
+        indices = schema.get_all_field_indices(start)
+        if indices and not is_path(schema.field(indices[0])):
+            yield schema.field(indices[0])
+
+
 def _steps(type_: pa.DataType, rest: str, room: int) -> tuple[Step, ...] | None:
     if not rest:
         return ()
-    if not room:
-        return None
     if pa.types.is_null(type_):
-        first = re.match(r"\[\]|\.([^.\[\]]+)", rest)
-        options = [(first[1] or EVERY_ELEMENT, type_)] if first else []
-    else:
-        options = [(s, child.type) for s, child in children(type_) if rest.startswith(_written(s))]
-    for step, child in sorted(options, key=lambda option: -len(_written(option[0]))):
-        further = _steps(child, rest[len(_written(step)) :], room - 1)
+        steps = plain_steps(rest)
+        return steps if steps and len(steps) <= room else None
+    for step, child in _next_steps(type_, rest) if room else ():
+        further = _steps(child, rest.removeprefix(written(step)), room - 1)
         if further is not None:
             return (step, *further)
     return None
 
 
-def _written(step: Step) -> str:
-    return f".{step}" if isinstance(step, str) else step.value
+def _next_steps(type_: pa.DataType, rest: str) -> list[tuple[Step, pa.DataType]]:
+    """The steps that the rest of a name can begin with, longest first."""
+    by_text = {written(step): (step, child.type) for step, child in children(type_)}
+    return [by_text[start] for start in starts_of(rest) if start in by_text]
+
+
+def _dead_end(reached: str, type_: pa.DataType, rest: str) -> str:
+    steps = [step for step, _ in children(type_)]
+    if pa.types.is_map(type_):
+        return f"{reached!r} is a map. Write '{reached}[].key' or '{reached}[].value'."
+    if steps == [EVERY_ELEMENT]:
+        meant = reached + "[]" + re.sub(r"^\[.*?\]", "", rest)
+        return f"{reached!r} is a list. For every element of it, write {meant!r}."
+    if is_text(type_):
+        return f"{reached!r} is text. To look inside JSON text, use ->> in an `expression`."
+    if not steps:
+        return f"{reached!r} is {type_}, which has no fields or elements."
+    if rest.startswith("["):
+        return f"{reached!r} is a struct, not a list. Write its fields as '{reached}.{steps[0]}'."
+    asked = starts_of(rest[1:])[-1]
+    hint = suggest(asked, map(str, steps), "fields")
+    return f"{reached!r} has no field {asked!r}. {hint}"
 
 
 def _decoded(array: pa.Array) -> pa.Array:
