@@ -1,4 +1,4 @@
-"""The note on a column that was only inferred to be text: which value made it so."""
+"""Notes on the columns whose type or name was inferred, kept in their fields' metadata."""
 
 from __future__ import annotations
 
@@ -11,6 +11,18 @@ import pyarrow as pa
 from dataspot.errors import DataError, ValueInDataError
 
 _KEY = b"dataspot.text_because"
+JSON_NOTE = b"dataspot.json"
+ALIAS_NOTE = b"dataspot.alias"
+
+
+def is_json(field: pa.Field) -> bool:
+    """Whether it is a struct or list of JSON Lines, which can also be read as JSON text."""
+    return JSON_NOTE in (field.metadata or ())
+
+
+def is_alias(field: pa.Field) -> bool:
+    """Whether it only repeats a CSV column, under the letter case that the config uses."""
+    return ALIAS_NOTE in (field.metadata or ())
 
 
 def text_field(name: str, **because: Any) -> pa.Field:
