@@ -28,10 +28,15 @@ Pattern = dict[str, pa.Array]
 
 
 def pattern_of(values: Mapping[str, Any], schema: pa.Schema) -> Pattern:
-    """Those of a witness's values that a report holds exactly, in their columns' types."""
+    """Those of a witness's values that a report holds exactly, in their columns' types.
+
+    Empty if one is from a list or struct: the others alone would fit too many innocent rows.
+    """
     pattern = {}
     for field in (field for field in schema if field.name in values):
         value, kind = values[field.name], family(field.type)
+        if kind == "nested":
+            return {}
         is_cut = isinstance(value, str) and len(value) > MAX_SHOWN_CHARACTERS
         if is_cut or not (is_text(field.type) or kind in ("number", "instant", "bool")):
             continue

@@ -47,6 +47,17 @@ def own_codec(schema: pa.Schema, columns: Sequence[str]) -> Codec:
     return Codec(tuple(columns), (encode,) * len(columns), tuple(columns))
 
 
+def refuse_nested(schema: pa.Schema, columns: Sequence[str]) -> None:
+    """For rules that need more of their columns than equality, such as an order."""
+    for field in map(schema.field, columns):
+        if family(field.type) == "nested":
+            raise DataError(
+                f"column {field.name!r} is {field.type}, which this rule cannot take",
+                hint="Use a column of numbers, text, dates or times. For a field of a struct, "
+                f"write {field.name}.NAME.",
+            )
+
+
 def paired_codecs(
     left: Sequence[pa.Field], right: Sequence[pa.Field], zones: tuple[str | None, str | None]
 ) -> tuple[Codec, Codec]:

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from dataspot.datasets.rows import Rows
 from dataspot.errors import ConfigError, suggest
-from dataspot.keys.codec import own_codec, paired_codecs
+from dataspot.keys.codec import own_codec, paired_codecs, refuse_nested
 from dataspot.keys.index import KeyIndex, equal, take
 from dataspot.methods.check import Check
 from dataspot.methods.joins import Join, JoinCheck, codecs_between
@@ -24,6 +24,7 @@ from dataspot.rules.closeness import ComparingRule, differs
 from dataspot.rules.paired import as_many
 from dataspot.usercode import Code, UserCode, name_of
 from dataspot.values.arrays import whole
+from dataspot.values.fields import own_columns
 from dataspot.values.unifying import simplified
 
 _CONTRACT = "It must return an Arrow table with one row for each key: the key, and what to compare."
@@ -63,7 +64,7 @@ class Recompute(ComparingRule):
         ours = [*self.key, *self.columns]
         theirs = [*(name for name in self.other_key if name not in inputs), *inputs]
         own, other = yield from self.open_both(context, ours, theirs, (ours, self.other_key))
-        own_codec(own.dataset.schema, self.columns)  # Refuses nested columns.
+        refuse_nested(own.dataset.schema, self.columns)
         codecs = codecs_between(own, self.key, other, self.other_key)
         join = _Oracle(*codecs, self, code, (own.scope.timezone, other.scope.timezone))
         check = JoinCheck(own, ours, other, theirs, join, f"differing from {name_of(self.oracle)}")
@@ -72,7 +73,7 @@ class Recompute(ComparingRule):
 
     def _all_columns(self) -> Steps[tuple[str, ...]]:
         (side,) = yield from open_sides(Want(self.to, self.other_key, self.to_where))
-        stored = (name for part in side.dataset.parts for name in part.layout.schema.names)
+        stored = (name for part in side.dataset.parts for name in own_columns(part.layout.schema))
         return tuple(dict.fromkeys([*stored, *side.dataset.source.partitions.names]))
 
 
