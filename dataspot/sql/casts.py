@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from decimal import Decimal
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,9 +23,12 @@ from dataspot.sql.values import (
     keep,
     kind,
     null,
+    on_arrays,
     rowwise,
     spread,
 )
+from dataspot.values.parsing import parse_moments, parse_text, split_moments
+from dataspot.values.times import iso_dates
 
 _WIDTHS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 128}
 _RANGES = {name: (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for name, bits in _WIDTHS.items()}
@@ -90,14 +94,14 @@ def read_literal(text: pa.Scalar, like: Datum) -> pa.Scalar:
 
 
 def _moment_literal(text: pa.Scalar, target: str) -> pa.Scalar:
-    moment = reading.moment_nanos(text.as_py())
-    if moment is None:
-        check_read(text, null(TEXT), target.upper())
-    nanos, offset = moment or (0, None)
+    parts = split_moments(iso_dates(pa.array([text.as_py().strip()])))
+    check_read(text, parts.seconds[0], target.upper())
+    nanos = parts.seconds[0].as_py() * 10**9 + parts.fraction_in("ns")[0].as_py()
+    offset = parts.offset[0].as_py()
     if offset is None and target == "date" and nanos % times.NANOS["D"] == 0:
         return pa.scalar(nanos // times.NANOS["D"], pa.date32())
     unit = "ns" if nanos % 1000 and abs(nanos) < 9 * 10**18 else "us"
-    count = (nanos - (offset or 0)) // times.NANOS[unit]
+    count = (nanos - (offset or 0) * 10**9) // times.NANOS[unit]
     return pa.scalar(count, pa.timestamp(unit, None if offset is None else "UTC"))
 
 
@@ -131,7 +135,7 @@ def _convert(x: Datum, name: str, type_: pa.DataType, zone: str | None) -> Datum
         case "text" | "number", "number":
             return _to_number(x, name, type_)
         case "text", "bool" | "time":
-            return reading.read(x, type_)
+            return on_arrays(partial(parse_text, type=type_), x)
         case "number", "bool":
             return pc.not_equal(numbers.to_double(x), 0.0)
         case "text", "interval" if is_constant(x):
@@ -150,7 +154,10 @@ def _convert(x: Datum, name: str, type_: pa.DataType, zone: str | None) -> Datum
 
 
 def _text_to_moment(text: Datum, name: str, zone: str | None) -> Datum:
-    clock, instant = reading.read_moments(text)
+    # Like DuckDB, a cast takes 2026/03/01 but no names of months.
+    clock, instant = parse_moments(iso_dates(spread(text, 1), by_hand=False))
+    if is_constant(text):
+        clock, instant = clock[0], instant[0]
     if name == "DATE":
         return calendar.to_date(clock)
     instant = times.in_zone(instant, zone or "UTC")

@@ -11,13 +11,7 @@ import pyarrow as pa
 from dataspot.errors import DataError, ValueInDataError
 
 _KEY = b"dataspot.text_because"
-JSON_NOTE = b"dataspot.json"
 ALIAS_NOTE = b"dataspot.alias"
-
-
-def is_json(field: pa.Field) -> bool:
-    """Whether it is a struct or list of JSON Lines, which can also be read as JSON text."""
-    return JSON_NOTE in (field.metadata or ())
 
 
 def is_alias(field: pa.Field) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,14 +15,14 @@ from dataspot.values.type_names import is_verbatim
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 NOT_FINITE = r"[+-]?(?i:inf|infinity|nan)"
 _BY_FOUR = r"(?:0[48]|[2468][048]|[13579][26])"
-_DATE = (
+DATE = (
     r"(?:\d{4}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)"
     rf"|(?:0[13578]|1[02])-31)|(?:\d\d{_BY_FOUR}|{_BY_FOUR}00)-02-29)"
 )
 _HOUR = r"(?:[01]\d|2[0-3])"
 _ZONE = rf"[Zz]|UTC|[+-]{_HOUR}(?::?[0-5]\d)?"
 _TIMESTAMP = (
-    rf"^(?P<day>{_DATE})(?:[Tt ](?P<hour>{_HOUR}|\d)(?::(?P<minute>[0-5]\d)"
+    rf"^(?P<day>{DATE})(?:[Tt ](?P<hour>{_HOUR}|\d)(?::(?P<minute>[0-5]\d)"
     rf"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d+))?)?)? ?(?P<zone>{_ZONE})?)?$"
 )
 _DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
@@ -146,47 +147,85 @@ def _booleans(text: pa.Array, type: pa.DataType) -> pa.Array:
 def _dates(text: pa.Array, type: pa.DataType) -> pa.Array:
     values = _cast_all(text, pa.date32())
     if values is None:
-        values = _matching(text, _DATE).cast(pa.date32())
+        values = _matching(text, DATE).cast(pa.date32())
     # The year 0 is a placeholder, and Python cannot show it.
     return only_where(pc.greater_equal(values.view(pa.int32()), _YEAR_ONE // 86_400), values).cast(
         type
     )
 
 
-def _timestamps(text: pa.Array, type: pa.DataType) -> pa.Array:
-    # Arrow would let nanoseconds overflow.
-    values = _cast_all(text, type) if type.unit != "ns" else None
-    per_second = 10 ** _DIGITS[type.unit]
-    if values is not None and pc.min(values).value >= (_YEAR_ONE + 86_400) * per_second:
-        return values
+class Moments(NamedTuple):
+    """ISO 8601 text in its parts, which are null where the text is anything else."""
+
+    seconds: pa.Array
+    """The date and clock time as written, from the epoch."""
+    fraction: pa.Array
+    """The digits after the seconds."""
+    offset: pa.Array
+    """Seconds ahead of UTC. Also null where the text has no offset."""
+
+    def fraction_in(self, unit: str) -> pa.Array:
+        """In whole units, rounded down."""
+        digits = pc.utf8_slice_codeunits(self.fraction, 0, _DIGITS[unit])
+        return _count(digits, max(1, _DIGITS[unit]))
+
+
+def split_moments(text: pa.Array) -> Moments:
+    """The grammar of timestamps, for files, rules and SQL alike."""
     found = pc.extract_regex(text, _TIMESTAMP)
     day, *clock, fraction, zone = (part.cast(pa.string()) for part in found.flatten())
     seconds = _dates(day, pa.date32()).cast(pa.timestamp("s")).view(pa.int64())
     for part, size in zip(clock, (3600, 60, 1), strict=True):
         seconds = pc.add(seconds, pc.multiply(_count(part, 1), size))
-    naive = pc.equal(zone, "")
-    if type.tz is None:
-        seconds = only_where(naive, seconds)
-    else:
-        local = only_where(naive, seconds).view(pa.timestamp("s"))
+    return Moments(seconds, fraction, map_distinct(zone, _offset_seconds, pa.int64()))
+
+
+def parse_moments(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The clock time as written, and the instant of the texts that have an offset.
+
+    Unlike `parse_text`, this cuts off what is finer than a microsecond.
+    """
+    naive, zoned = pa.timestamp("us"), pa.timestamp("us", "UTC")
+    if (clock := _cast_timestamps(text, naive)) is not None:
+        return clock, pa.nulls(len(text), zoned)
+    parts = split_moments(pc.ascii_trim_whitespace(text))
+    clock = pc.add(pc.multiply(parts.seconds, 10**6), parts.fraction_in("us"))
+    return clock.view(naive), pc.subtract(clock, pc.multiply(parts.offset, 10**6)).view(zoned)
+
+
+def _cast_timestamps(text: pa.Array, type: pa.DataType) -> pa.Array | None:
+    # Arrow would let nanoseconds overflow, and would accept the year 0.
+    values = _cast_all(text, type) if type.unit != "ns" else None
+    if values is None or values.null_count == len(values):
+        return values
+    earliest = (_YEAR_ONE + 86_400) * 10 ** _DIGITS[type.unit]
+    return values if pc.min(values).value >= earliest else None
+
+
+def _timestamps(text: pa.Array, type: pa.DataType) -> pa.Array:
+    if (values := _cast_timestamps(text, type)) is not None:
+        return values
+    parts = split_moments(text)
+    seconds = only_where(parts.offset.is_null(), parts.seconds)
+    if type.tz is not None:
+        local = seconds.view(pa.timestamp("s"))
         zoned = pc.assume_timezone(local, type.tz, ambiguous="earliest", nonexistent="earliest")
         zoned = only_where(pc.equal(pc.local_timestamp(zoned), local), zoned).view(pa.int64())
-        offsets = map_distinct(zone, _offset_seconds, pa.int64())
-        seconds = pc.if_else(naive, zoned, pc.subtract(seconds, offsets))
-    seconds = only_where(pc.less(pc.abs(seconds), (2**63 - 1) // per_second), seconds)
-    fraction = pc.ascii_rtrim(fraction, "0")
-    fraction = only_where(pc.less_equal(pc.binary_length(fraction), _DIGITS[type.unit]), fraction)
-    ticks = _count(fraction, max(1, _DIGITS[type.unit]))
-    return pc.add(pc.multiply(seconds, per_second), ticks).view(type)
+        seconds = pc.coalesce(pc.subtract(parts.seconds, parts.offset), zoned)
+    per_second = 10 ** _DIGITS[type.unit]
+    in_range = pc.less(pc.abs(seconds), (2**63 - 1) // per_second)
+    exact = pc.less_equal(pc.binary_length(pc.ascii_rtrim(parts.fraction, "0")), _DIGITS[type.unit])
+    seconds = only_where(pc.and_(in_range, exact), seconds)
+    return pc.add(pc.multiply(seconds, per_second), parts.fraction_in(type.unit)).view(type)
 
 
 def _count(digits: pa.Array, width: int) -> pa.Array:
     return pc.ascii_rpad(digits, width, "0").cast(pa.int64())
 
 
-def _offset_seconds(zone: str) -> int:
+def _offset_seconds(zone: str) -> int | None:
     if not zone.startswith(("+", "-")):
-        return 0
+        return 0 if zone else None
     size = int(zone[1:3]) * 3600 + int(zone[3:].lstrip(":") or 0) * 60
     return -size if zone[0] == "-" else size
 
