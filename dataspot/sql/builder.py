@@ -203,6 +203,11 @@ class Builder:
                 return self.interval(
                     *self.parts(node, "this", "unit", ignore=("fraction_in_string",))
                 )
+            case exp.JSONExtractScalar(expression=exp.Anonymous()):  # As `tokens` rewrote it.
+                return self.call(_name(node.expression), [node.this, *node.expression.expressions])
+            case exp.JSONExtractScalar():
+                hint = "To cast the result, put it in brackets: (payload ->> 'n')::INTEGER."
+                raise self.refuse("the path after `->>` must stand alone", hint)
             case exp.Trim():
                 *operands, side = self.parts(node, "this", "expression", "position")
                 name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(side, "trim")

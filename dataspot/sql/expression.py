@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +40,15 @@ class Expression:
         if self._root.op != "AND":
             return [self]
         return [Expression(*term) for term in zip(self._terms, self._root.args, strict=True)]
+
+    def keeping(self, wanted: Sequence[bool]) -> Expression:
+        """The AND of those of its `conjuncts` that are marked. At least one must be."""
+        terms = list(compress(self.conjuncts(), wanted))
+        if len(terms) == 1:
+            return terms[0]
+        texts = tuple(term.text for term in terms)
+        root = Node("AND", tuple(term._root for term in terms))
+        return Expression(" AND ".join(f"({text})" for text in texts), root, texts)
 
     def evaluate(self, table: pa.Table, *, timezone: str | None = None) -> pa.Array:
         """One value for each row. Type errors show on a table with no rows too."""

@@ -9,7 +9,7 @@ from functools import partial, reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.sql import calendar, casts, numbers, operators, text, times
+from dataspot.sql import calendar, casts, json_text, numbers, operators, text, times
 from dataspot.sql.values import TEXT, Datum, Unfit, constant, is_constant, keep, kind, null, rowwise
 
 # For each kind of parameter: what it takes, and the type that a null or a string literal gets.
@@ -21,6 +21,7 @@ _PARAMETERS = {
     "temporal": ({"date", "timestamp", "time", "interval"}, pa.date32()),
     "signed": ({"number", "interval"}, pa.int64()),
     "sized": ({"text", "list"}, TEXT),
+    "path": ({"text", "number"}, TEXT),
 }
 _WANTED = {
     "number": "a number",
@@ -30,6 +31,7 @@ _WANTED = {
     "temporal": "a date or timestamp",
     "signed": "a number",
     "sized": "text",
+    "path": "a JSON path or an integer",
 }
 
 
@@ -68,14 +70,15 @@ def _argument(name: str, parameter: str, x: Datum) -> Datum:
     family = parameter.rstrip("?!")
     kinds, default = _PARAMETERS[family]
     if "!" in parameter and not is_constant(x):
-        raise Unfit(f"the unit, format or number of places in {name} must be a constant")
+        raise Unfit(f"the unit, format, path or number of places in {name} must be a constant")
     if kind(x) == "null":
         return operators.nulls_like(default, x)
     if kind(x) == "text" and is_constant(x):
         x = casts.read_literal(x, null(default))
     if family == "integer" and pa.types.is_decimal(x.type) and x.type.scale == 0:
         x = x.cast(pa.int64())
-    if kind(x) not in kinds or (family == "integer" and x.type != pa.int64()):
+    is_fraction = kind(x) == "number" and x.type != pa.int64()
+    if kind(x) not in kinds or (is_fraction and family in ("integer", "path")):
         hint = "Convert it with CAST or TRY_CAST."
         raise Unfit(f"{name} needs {_WANTED[family]}, not {{}}", x, hint=hint)
     return x
@@ -189,6 +192,14 @@ FUNCTIONS = {
     "regexp_replace": Function(
         "text text text text?", text.with_options(text.regexp_replace, TEXT)
     ),
+    "json_extract": Function("text path!", json_text.at_path(json_text.as_json, TEXT)),
+    "json_extract_string": Function("text path!", json_text.at_path(json_text.as_text, TEXT)),
+    "json_exists": Function("text path!", json_text.at_path(lambda _: True, pa.bool_(), False)),
+    "json_type": Function("text path!?", json_text.at_path(json_text.type_name, TEXT)),
+    "json_array_length": Function(
+        "text path!?", json_text.at_path(json_text.array_length, pa.int64())
+    ),
+    "json_valid": Function("text", json_text.is_valid),
     **{part: Function("temporal", partial(calendar.date_part, part)) for part in calendar.PARTS},
     "date_part": Function("text! temporal", lambda unit, x: calendar.date_part(unit.as_py(), x)),
     "date_trunc": Function("text! date", lambda unit, x: calendar.date_trunc(unit.as_py(), x)),

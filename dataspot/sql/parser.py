@@ -20,7 +20,7 @@ def parse_tree(
     text: str, qualifiers: tuple[str, ...], aggregates: bool
 ) -> tuple[Node, tuple[str, ...], tuple[Fold, ...]]:
     """The tree, the text of its top-level AND terms, and its aggregate calls."""
-    words = _tokenize(text)
+    words = tokens.with_paths_joined(_tokenize(text), text)
     builder = Builder(text, qualifiers, aggregates)
     try:
         root = builder.build(_parse(tokens.prepare(words, text), text))

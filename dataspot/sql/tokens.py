@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from sqlglot.parser import Parser
 from sqlglot.tokens import Token, TokenType
@@ -25,12 +25,18 @@ _BEFORE_BRACKETS = _SPECIAL_CALLS | {
     *("case", "when", "then", "else", "interval", "distinct", "filter", "where", "over"),
     *("from", "for", "as", "both", "leading", "trailing", "symmetric", "div"),
 }
+_BEFORE_TYPES = (TokenType.DCOLON, TokenType.ALIAS)
+_ARROWS = {TokenType.ARROW: "json_extract", TokenType.DARROW: "json_extract_string"}
 _BARE_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d(?![\d.])")
 _SUBQUERY = "subqueries are not supported", "Use a rule with `to` to compare with other rows."
 _REFUSED = {
     TokenType.SELECT: _SUBQUERY,
     TokenType.SEMICOLON: ("expected one expression, but found a `;`", "Join conditions with AND."),
-    TokenType.L_BRACKET: ("lists are not supported", 'Write IN (1, 2), or "quote" a column.'),
+    TokenType.L_BRACKET: (
+        "lists and subscripts are not supported",
+        'Write IN (1, 2), items[].qty for every element, address.zip for a field, or "quote" a '
+        "column.",
+    ),
     TokenType.L_BRACE: ("braces are not supported", "Write a variable as ${NAME}."),
     TokenType.TILDE: ("`~` is not supported", "Use regexp_matches or regexp_full_match."),
     TokenType.DAMP: ("`&&` is not supported", "Write AND."),
@@ -45,6 +51,30 @@ def refusal(cause: str, text: str, hint: str | None) -> ConfigError:
 
 def too_deep(text: str) -> ConfigError:
     return refusal("operations nest too deeply", text, "Split it into several rules.")
+
+
+def with_paths_joined(tokens: list[Token], text: str) -> list[Token]:
+    """Makes `[]` part of the name before it, and any word after a dot a name: `a[].end`."""
+    result: list[Token] = []
+    for token in tokens:
+        kinds = [earlier.token_type for earlier in result[-2:]]
+        if kinds[-1:] == [TokenType.DOT] and _is_word(token, text):
+            token.token_type = TokenType.VAR
+        if token.token_type == TokenType.R_BRACKET and kinds[1:] == [TokenType.L_BRACKET]:
+            name = result[-2]
+            is_type = len(result) > 2 and result[-3].token_type in _BEFORE_TYPES
+            is_name = name.token_type == TokenType.IDENTIFIER or _is_word(name, text)
+            if is_name and not is_type and result[-1].start == name.end + 1:
+                result.pop()
+                name.token_type, name.text = TokenType.IDENTIFIER, name.text + "[]"
+                name.end = token.end
+                continue
+        result.append(token)
+    return result
+
+
+def _is_word(token: Token, text: str) -> bool:
+    return text[token.start : token.end + 1].isidentifier()
 
 
 def prepare(tokens: list[Token], text: str) -> list[Token]:
@@ -71,8 +101,34 @@ def prepare(tokens: list[Token], text: str) -> list[Token]:
         named = word.isidentifier() and word not in _BEFORE_BRACKETS
         if second == TokenType.L_PAREN and named and not typed:
             token.token_type, token.text = TokenType.VAR, CALL + word
-        typed = first in (TokenType.DCOLON, TokenType.ALIAS)
-    return _bracket_typed_literals(tokens)
+        typed = first in _BEFORE_TYPES
+    return _bracket_typed_literals(_hide_json_paths(tokens, text))
+
+
+def _hide_json_paths(tokens: list[Token], text: str) -> list[Token]:
+    """Writes `x -> 'a'` as `x ->> json_extract('a')`, which the builder then turns into a call.
+
+    Left alone, sqlglot would rewrite the path by its own rules, or take `->` for a lambda.
+    """
+    result: list[Token] = []
+    rest = iter(tokens)
+    for token in rest:
+        if token.token_type not in _ARROWS:
+            result.append(token)
+            continue
+        path = list(islice(rest, 1))
+        if path and path[0].token_type == TokenType.DASH:
+            path += islice(rest, 1)
+        if not path or path[-1].token_type not in (TokenType.STRING, TokenType.NUMBER):
+            hint = "Write it as in payload ->> '$.user.id'."
+            raise refusal(f"`{token.text}` needs a path in single quotes, or an index", text, hint)
+        function = Token(TokenType.VAR, CALL + _ARROWS[token.token_type])
+        result += [Token(TokenType.DARROW, "->>"), function, *_bracketed(path)]
+    return result
+
+
+def _bracketed(tokens: Sequence[Token]) -> list[Token]:
+    return [Token(TokenType.L_PAREN, "("), *tokens, Token(TokenType.R_PAREN, ")")]
 
 
 def _bracket_typed_literals(tokens: list[Token]) -> list[Token]:
@@ -82,8 +138,7 @@ def _bracket_typed_literals(tokens: list[Token]) -> list[Token]:
         if token.token_type == TokenType.DCOLON and len(result) > 1:
             name, string = result[-2:]
             if string.token_type == TokenType.STRING and name.token_type in Parser.TYPE_TOKENS:
-                left, right = Token(TokenType.L_PAREN, "("), Token(TokenType.R_PAREN, ")")
-                result[-2:] = left, name, string, right
+                result[-2:] = _bracketed([name, string])
         result.append(token)
     return result
 

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from dataspot.errors import DataError, suggest
 from dataspot.values.arrays import whole
 from dataspot.values.families import is_text
+from dataspot.values.inferred import is_alias
 
 MAX_DEPTH = 32
 """The most steps in a path, and the most levels of lists and structs in a key."""
@@ -112,8 +113,8 @@ def holds_elements(field: pa.Field) -> bool:
 
 
 def own_columns(schema: pa.Schema) -> list[str]:
-    """The names of a file's columns, without the paths that rules have asked for."""
-    return [field.name for field in schema if not is_path(field)]
+    """The names of a file's columns, without the paths and other spellings that rules use."""
+    return [field.name for field in schema if not is_path(field) and not is_alias(field)]
 
 
 def value_field(field: pa.Field) -> pa.Field:
