@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import pyarrow as pa
@@ -31,8 +32,9 @@ _EXTENSIONS = {
     **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
     **dict.fromkeys(("arrow", "arrows", "feather", "ipc"), "arrow"),
 }
-_COMPRESSION = re.compile(r"\.(gz|gzip|bz2|zst|zstd|lz4|xz|zip|snappy)$")
+_COMPRESSIONS = {"gz", "gzip", "bz2", "zst", "zstd", "lz4", "xz", "zip", "snappy"}
 _NOTES = re.compile(r"(^|/)(readme|licen[cs]e|thumbs\.db|desktop\.ini)[^/]*$|\.(md|ya?ml|crc)$|\$$")
+_NOTE, _UNKNOWN = "note", "unknown"
 _TABLES = ("delta", "iceberg")
 _CLOCK_SKEW_SECONDS = 60
 
@@ -49,11 +51,12 @@ def discover(name: str, spec: DatasetSpec, folder: Path, cost: Cost) -> Source:
 
         return open_table(name, table, spec, locations[0])
     listing = list_files(locations, folder, tables)
+    kinds = [_kind_of(file.name) for file in listing.files]
     if spec.format in (None, "parquet"):
-        tables.refuse([file for file in listing.files if _may_be(file.name, "parquet")])
+        tables.refuse(list(compress(listing.files, (_counts(kind, "parquet") for kind in kinds))))
     if spec.version is not None:
         raise ConfigError(f"dataset {name!r} is no Delta or Iceberg table, so it has no `version`")
-    format_name, files = _data_files(listing, _declared(spec))
+    format_name, files = _data_files(listing, kinds, _declared(spec))
     _let_the_clock_tick(files)
     types = {column: parse_type(type_) for column, type_ in spec.types.items()}
     files, partitions = with_partitions(files, listing.root, types)
@@ -74,7 +77,7 @@ def discover(name: str, spec: DatasetSpec, folder: Path, cost: Cost) -> Source:
 
 def is_input(path: Path, spec: DatasetSpec, folder: Path) -> bool:
     """Whether a local file is part of the dataset, or would be once written."""
-    target = Location(os.path.realpath(path))
+    target, format = Location(os.path.realpath(path)), _declared(spec)
     for written in spec.path or ():
         if (local := local_path(written, folder)) is None:
             continue
@@ -85,11 +88,11 @@ def is_input(path: Path, spec: DatasetSpec, folder: Path) -> bool:
             if Tables().format_at(real):
                 if any(target.path.startswith(f"{real / marker}/") for marker in MARKERS):
                     return True
-            elif would_list(real.path, target.path) and _may_be(path.name, _declared(spec)):
+            elif would_list(real.path, target.path) and _counts(_kind_of(path.name), format):
                 return True
             if path.exists():  # It may be there under another name, through a link.
                 files = list_files([Location(local)], folder, Tables()).files
-                if any(_may_be(f.name, _declared(spec)) and path.samefile(f.path) for f in files):
+                if any(_counts(_kind_of(f.name), format) and path.samefile(f.path) for f in files):
                     return True
     return False
 
@@ -113,7 +116,8 @@ def _relist(locations: Sequence[Location], folder: Path) -> Sequence[File]:
 
 def _let_the_clock_tick(files: Sequence[File]) -> None:
     """S3 keeps times in whole seconds, so a file replaced within its second would look the same."""
-    seconds = [int(f.version[:-9]) for f in files if re.fullmatch(r"\d+0{9}", f.version)]
+    whole = {file.version for file in files if file.version.endswith("000000000")}
+    seconds = [int(version[:-9]) for version in whole if version[:-9].isdigit()]
     if seconds and 0 < (left := max(seconds) + 1 - time.time()) < _CLOCK_SKEW_SECONDS:
         time.sleep(min(left, 1))
 
@@ -122,34 +126,45 @@ def _declared(spec: DatasetSpec) -> str | None:
     return "csv" if spec.format == "tsv" else spec.format
 
 
-def _format_by_extension(name: str) -> str | None:
-    return _EXTENSIONS.get(_COMPRESSION.sub("", name.lower()).rpartition(".")[2])
+def _kind_of(name: str) -> str:
+    """The format that a file's extension names, or else `_NOTE` or `_UNKNOWN`."""
+    name = name.lower()
+    stem, _, extension = name.rpartition(".")
+    if extension in _COMPRESSIONS:
+        extension = stem.rpartition(".")[2]
+    return _EXTENSIONS.get(extension) or (_NOTE if _NOTES.search(name) else _UNKNOWN)
 
 
-def _may_be(name: str, format: str | None) -> bool:
-    """Whether a file counts as data of this format; of any, if that is None."""
-    if known := _format_by_extension(name):
-        return format in (None, known)
-    return not _NOTES.search(name.lower())
+def _counts(kind: str, format: str | None) -> bool:
+    """Whether a file of this kind counts as data of this format; of any, if that is None.
+
+    An unknown kind does: an error that names the file is better than a silent gap.
+    """
+    return kind != _NOTE if format is None else kind in (format, _UNKNOWN)
 
 
-def _data_files(listing: Listing, declared: str | None) -> tuple[str, list[File]]:
-    """A file of no known kind counts as data: better an error naming it than a silent gap."""
-    files = [f for f in listing.files if f.path in listing.named or _may_be(f.name, None)]
+def _data_files(
+    listing: Listing, kinds: Sequence[str], declared: str | None
+) -> tuple[str, list[File]]:
+    """The format, and the files that are data. `kinds` has an entry for each listed file."""
+    examples = dict(zip(reversed(kinds), reversed(listing.files), strict=True))
+    known = sorted(examples.keys() - {_NOTE, _UNKNOWN})
+    wanted = {kind for kind in examples if _counts(kind, declared if declared in known else None)}
+    files = [
+        file
+        for file, kind in zip(listing.files, kinds, strict=True)
+        if kind in wanted or file.path in listing.named
+    ]
     if not files:
         raise DataError("this folder holds no data file", listing.root, "Check `path`.")
-    examples = {_format_by_extension(file.name): file.name for file in reversed(files)}
-    known = sorted(name for name in examples if name)
-    if declared in known:
-        files = [f for f in files if f.path in listing.named or _may_be(f.name, declared)]
-    elif not declared and len(known) > 1:
+    if not declared and len(known) > 1:
         raise DataError(
-            f"the files are of several formats, such as {examples[known[0]]} and "
-            f"{examples[known[1]]}",
+            f"the files are of several formats, such as {examples[known[0]].name} and "
+            f"{examples[known[1]].name}",
             listing.root,
             "Set `format`, or a glob such as *.parquet.",
         )
-    elif not declared and not known and "." in files[0].name.rpartition("/")[2]:
+    if not declared and not known and "." in files[0].name.rpartition("/")[2]:
         raise DataError(
             "cannot tell the format from the name",
             files[0].name,

@@ -44,13 +44,9 @@ class Source:
                 residual.append(term)
                 continue
             # A file outside the folders cannot be pruned by them; opening it tells what is wrong.
-            unplaced = np.array(
-                [
-                    any(name != FILE_COLUMN and name not in file.partition for name in term.columns)
-                    for file in self.files
-                ],
-                bool,
-            )
+            unplaced = np.zeros(len(self.files), bool)
+            for name in set(term.columns) - {FILE_COLUMN}:
+                unplaced |= self._lacking[name]
             placed = kept & ~unplaced  # Earlier terms guard later ones.
             constants = self._constants.filter(placed)
             kept[placed] = as_mask(term.test(constants, timezone=self.timezone))
@@ -68,6 +64,14 @@ class Source:
                     hint=f"Partition columns come from folders named like day=2026-03-01: {known}.",
                 )
         return self._constants.select(list(columns)).take(np.array(numbers, np.int64))
+
+    @cached_property
+    def _lacking(self) -> dict[str, np.ndarray]:
+        """By partition column, a mask of the files that have no value for it."""
+        return {
+            name: np.array([name not in file.partition for file in self.files], bool)
+            for name in self.partitions.names
+        }
 
     @cached_property
     def _constants(self) -> pa.Table:

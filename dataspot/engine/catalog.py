@@ -15,6 +15,7 @@ from dataspot.engine.batching import batched, held_keys, visit_work
 from dataspot.engine.schedulers import Scheduler, Task
 from dataspot.engine.tasks import inspect_files
 from dataspot.errors import DataError, explained
+from dataspot.formats.fields import with_fields
 from dataspot.requests import Want
 from dataspot.results import Cost
 
@@ -46,7 +47,9 @@ class Selection:
 @dataclass
 class _Inspected:
     parts: dict[int, Part | Exception] = field(default_factory=dict)
-    columns: dict[int, frozenset[str]] = field(default_factory=dict)
+    """By file number."""
+    by_columns: dict[frozenset[str], set[int]] = field(default_factory=dict)
+    """For each set of columns, the numbers of the files that were described with it."""
 
 
 class Catalog:
@@ -80,13 +83,14 @@ class Catalog:
             ours = [selection for selection in selections if selection.source.name == name]
             known = self._inspected[name]
             columns = frozenset(c for s in ours for c in (*s.columns, *s.want.peek))
-            numbers = sorted(
-                number
-                for number in set().union(*(selection.numbers for selection in ours))
-                if number not in known.columns or not columns <= known.columns[number]
-            )
-            columns = columns.union(*{known.columns.get(n, frozenset()) for n in numbers})
-            self._inspect(ours[0].source, numbers, columns)
+            selected = set().union(*(selection.numbers for selection in ours))
+            for described, numbers in known.by_columns.items():
+                if columns <= described:
+                    selected -= numbers
+            if selected:
+                # A file that is opened again keeps the columns that other rules asked for.
+                earlier = (c for c, numbers in known.by_columns.items() if numbers & selected)
+                self._inspect(ours[0].source, sorted(selected), columns.union(*earlier))
 
     def dataset(self, selection: Selection) -> Dataset:
         want, known = selection.want, self._inspected[selection.source.name]
@@ -136,10 +140,11 @@ class Catalog:
 
     def _inspect(self, source: Source, numbers: list[int], columns: frozenset[str]) -> None:
         files, known = source.files, self._inspected[source.name]
+        format = with_fields(source.format, columns)
         work = [visit_work(files[n]) if source.format.seekable else files[n].size for n in numbers]
         batches = batched(numbers, work, self._scheduler.workers)
         tasks = [
-            Task(partial(inspect_files, chosen, source.format, columns), held=held_keys(chosen))
+            Task(partial(inspect_files, chosen, format, columns), held=held_keys(chosen))
             for chosen in ([files[number] for number in batch] for batch in batches)
         ]
         remote = source.format.seekable and any(files[n].filesystem is not None for n in numbers)
@@ -148,8 +153,9 @@ class Catalog:
             self._cost.add(meter)
             for number, layout in zip(batch, layouts, strict=True):
                 failed = isinstance(layout, Exception)
-                part = layout if failed else Part(number, files[number], source.format, layout)
-                known.parts[number], known.columns[number] = part, columns
+                part = layout if failed else Part(number, files[number], format, layout)
+                known.parts[number] = part
+        known.by_columns.setdefault(columns, set()).update(numbers)
 
     def latest(self, source: Source, part: Part) -> Part:
         """The file with every column described so far, so that rules can share a reader."""

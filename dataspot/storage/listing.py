@@ -23,6 +23,8 @@ from dataspot.storage.table_folders import MARKERS, Tables
 MAX_FILES = 1_000_000
 MAX_FOLDER_DEPTH = 64
 _WILDCARD = re.compile(r"[*?[]")
+_NUMBER = re.compile(r"([0-9]+)")
+_NameOrder = tuple[list[Any], str]
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,21 @@ class Listing:
     """Paths of the files that were asked for by their full name."""
 
 
-def natural_order(path: str) -> list[tuple[list[Any], str]]:
-    """`part.2` before `part.10`, folder by folder."""
-    return list(map(_name_order, path.split("/")))
+def natural_order(path: str) -> tuple[_NameOrder, ...]:
+    """A sort key that puts `part.2` before `part.10`, folder by folder."""
+    folder, slash, name = path.rpartition("/")
+    return (*_folder_order(folder), _name_order(name)) if slash else (_name_order(name),)
 
 
 @lru_cache(maxsize=1024)  # Files share their folders.
-def _name_order(name: str) -> tuple[list[Any], str]:
-    return [int(t) if i % 2 else t for i, t in enumerate(re.split(r"([0-9]+)", name))], name
+def _folder_order(folder: str) -> tuple[_NameOrder, ...]:
+    return tuple(map(_name_order, folder.split("/")))
+
+
+def _name_order(name: str) -> _NameOrder:
+    pieces: list[Any] = _NUMBER.split(name)
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, name
 
 
 def list_files(locations: Sequence[Location], folder: Path, tables: Tables) -> Listing:
@@ -52,11 +61,11 @@ def list_files(locations: Sequence[Location], folder: Path, tables: Tables) -> L
         root, infos = _Walker(location, tables).expand("" if location.remote else folder.as_posix())
         if not infos:
             raise _nothing_at(location)
-        for info in sorted(infos, key=lambda info: natural_order(info.path)):
-            if info.path in found:
-                place = str(location.at(info.path))
+        for path in sorted(infos, key=natural_order):
+            if path in found:
+                place = str(location.at(path))
                 raise DataError("`path` lists this file twice", place, "Keep one entry.")
-            found[info.path] = info, location
+            found[path] = infos[path], location
         roots.append(without_secrets(root).split("/"))
     root = "/".join(_shared(roots))
     files = [
@@ -67,8 +76,9 @@ def list_files(locations: Sequence[Location], folder: Path, tables: Tables) -> L
 
 
 def file_of(info: fs.FileInfo, name: str, store: Location) -> File:
-    version = str(info.mtime_ns)
-    if info.mtime_ns is None and isinstance(store.remote, fs.PyFileSystem):
+    modified = info.mtime_ns
+    version = str(modified)
+    if modified is None and isinstance(store.remote, fs.PyFileSystem):
         from dataspot.storage.other_stores import version_of
 
         version = store.at(info.path).ask(lambda: version_of(store.remote, info.path))
@@ -117,14 +127,14 @@ class _Walker:
     def __init__(self, location: Location, tables: Tables) -> None:
         self._location, self._tables, self._seen = location, tables, 0
 
-    def expand(self, literal_prefix: str) -> tuple[str, list[fs.FileInfo]]:
-        """The root of a path or glob, and its files."""
+    def expand(self, literal_prefix: str) -> tuple[str, dict[str, fs.FileInfo]]:
+        """The root of a path or glob, and its files by path."""
         path, info = self._location.path, self._location.info()
         if info.type == fs.FileType.File:
             root = posixpath.dirname(without_secrets(path))
             real = root if self._location.remote else os.path.dirname(os.path.realpath(path))
             self._tables.suspect(self._location.at(real))
-            return root, [info]
+            return root, {info.path: info}
         names = path.split("/")
         # The config's own folder may have brackets in its name.
         literal = len(_shared([names, literal_prefix.split("/")]))
@@ -134,7 +144,7 @@ class _Walker:
         # Its own listing shows whether the root is a table, unless it is a link into one.
         above = posixpath.dirname(root) if self._location.remote else root
         self._tables.suspect(self._location.at(above))
-        return root, list({info.path: info for info in self._matches(root, names[fixed:])}.values())
+        return root, {info.path: info for info in self._matches(root, names[fixed:])}
 
     def _matches(self, folder: str, pattern: Sequence[str]) -> Iterator[fs.FileInfo]:
         if not pattern:
@@ -145,28 +155,38 @@ class _Walker:
             yield from self._matches(folder, rest)
             if not rest:
                 return
-        for info in self._entries(folder, recursive=False):
-            if not _fits(info.base_name, head):
+        for name, info in self._entries(folder, recursive=False):
+            if not _fits(name, head):
                 continue
-            if info.type == fs.FileType.Directory:
+            if info.is_file:
+                if not rest:
+                    yield info
+            elif info.type == fs.FileType.Directory:
                 yield from self._matches(info.path, pattern if head == "**" else rest)
             elif not rest:
-                yield self._usable(info)
+                raise self._no_file(info)
 
     def _all_below(self, folder: str) -> Iterator[fs.FileInfo]:
         # On object storage one recursive listing is far cheaper than one for each folder.
         remote = self._location.remote is not None
-        for info in self._entries(folder, recursive=remote):
-            if any(map(_hidden, info.path[len(folder) :].split("/"))):
+        for name, info in self._entries(folder, recursive=remote):
+            if _hidden(name) or "/_" in name or "/." in name:
                 continue
-            if info.type != fs.FileType.Directory:
-                yield self._usable(info)
+            if info.is_file:
+                yield info
+            elif info.type != fs.FileType.Directory:
+                raise self._no_file(info)
             elif not remote:
                 yield from self._all_below(info.path)
 
-    def _entries(self, path: str, recursive: bool) -> list[fs.FileInfo]:
+    def _entries(self, path: str, recursive: bool) -> list[tuple[str, fs.FileInfo]]:
+        """What a folder holds, each with its path from that folder."""
         folder = self._location.at(path)
-        entries = folder.entries(recursive) if folder.remote else self._local_entries(folder)
+        if folder.remote:
+            infos = folder.entries(recursive)
+            entries = [(info.path[len(path) :].strip("/"), info) for info in infos]
+        else:
+            entries = self._local_entries(folder)
         self._seen += len(entries)
         if self._seen > MAX_FILES or path.count("/") > MAX_FOLDER_DEPTH:
             raise DataError(
@@ -175,28 +195,28 @@ class _Walker:
                 str(self._location),
                 "Narrow `path`, and check for a link that loops.",
             )
-        for info in entries:
-            if info.base_name in MARKERS:
+        for name, info in entries:
+            if name.rpartition("/")[2] in MARKERS:
                 self._tables.suspect(folder.at(posixpath.dirname(info.path)))
-            elif not folder.remote and os.path.islink(info.path):
-                target = os.path.realpath(info.path)
-                self._tables.suspect(folder.at(posixpath.dirname(target)))
         return entries
 
-    def _local_entries(self, folder: Location) -> list[fs.FileInfo]:
+    def _local_entries(self, folder: Location) -> list[tuple[str, fs.FileInfo]]:
         """Arrow's listing would leave out a broken link, and so a file that should be there."""
-        names = folder.ask(lambda: os.listdir(folder.path)) if os.path.isdir(folder.path) else []
-        paths = [posixpath.join(folder.path, name) for name in names]
+        if not os.path.isdir(folder.path):
+            return []
+        entries = folder.ask(lambda: list(os.scandir(folder.path)))
+        for link in filter(os.DirEntry.is_symlink, entries):
+            self._tables.suspect(folder.at(os.path.dirname(os.path.realpath(link))))
+        paths = [entry.path for entry in entries]
         try:
-            return folder.ask(lambda: folder.filesystem.get_file_info(paths))
+            infos = folder.ask(lambda: folder.filesystem.get_file_info(paths))
         except UnicodeEncodeError:
             raise DataError("a file's name is not UTF-8", folder.path, "Rename it.") from None
+        return [(entry.name, info) for entry, info in zip(entries, infos, strict=True)]
 
-    def _usable(self, info: fs.FileInfo) -> fs.FileInfo:
-        if info.type != fs.FileType.File:
-            place = str(self._location.at(info.path))
-            raise DataError("this is a broken link, or no file", place, "Remove it.")
-        return info
+    def _no_file(self, info: fs.FileInfo) -> DataError:
+        place = str(self._location.at(info.path))
+        return DataError("this is a broken link, or not a regular file", place, "Remove it.")
 
 
 def _fits(name: str, pattern: str) -> bool:

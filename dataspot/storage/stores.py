@@ -106,7 +106,7 @@ def is_url(path: str) -> bool:
 
 
 def without_secrets(path: str) -> str:
-    url = _URL.fullmatch(path)
+    url = _URL.fullmatch(path) if "://" in path else None
     return f"{url['scheme']}://{url['path']}" if url else path
 
 

@@ -49,8 +49,12 @@ class Tables:
         """Raise if any of these Parquet files belongs to a table."""
         if not files:
             return
-        with ThreadPoolExecutor(CONCURRENT_REQUESTS) as pool:
-            list(pool.map(self._look_at, self._suspected.values()))
+        if files[0].filesystem is None:
+            for folder in self._suspected.values():
+                self._look_at(folder)
+        else:
+            with ThreadPoolExecutor(CONCURRENT_REQUESTS) as pool:
+                list(pool.map(self._look_at, self._suspected.values()))
         self._found.sort(key=lambda table: table.path)
         for table in self._found:
             inside = _real(table.path, table.remote).rstrip("/") + "/"
