@@ -3,16 +3,42 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 FORMAT_VERSION = 1
 
 Verdict = Literal["pass", "fail", "inconclusive", "error"]
 Basis = Literal["exact", "sampled", "metadata"]
 Reader = Literal["native", "python"]
-JsonScalar = int | float | str
-"""A measured value. What JSON has no number for is text, such as a date or "NaN"."""
 EXIT_STATUS: dict[Verdict, int] = {"error": 2, "fail": 1, "inconclusive": 3, "pass": 0}
+
+
+class _Saved:
+    """What a field must be in a saved report. pydantic calls this, so it need not be imported."""
+
+    def __init__(self, expected: str, **constraints: Any) -> None:
+        self._expected, self._constraints = expected, constraints
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return {
+            "type": "custom-error",
+            "schema": handler(source) | self._constraints,
+            "custom_error_type": "misfit",
+            "custom_error_message": f"should be {self._expected}",
+        }
+
+
+Count = Annotated[int, _Saved("a count", strict=True, ge=0, lt=2**256)]
+Number = Annotated[float, _Saved("a number, 0 or more", strict=True, ge=0, lt=2.0**256)]
+Flag = Annotated[bool, _Saved("true or false", strict=True)]
+FileRange = Annotated[tuple[Count, Count], _Saved("2 counts")]
+JsonScalar = Annotated[
+    Annotated[int, _Saved("an integer", strict=True)]
+    | Annotated[float, _Saved("a number", strict=True, allow_inf_nan=False)]
+    | str,
+    _Saved("a number or text"),
+]
+"""A measured value. What JSON has no number for is text, such as a date or "NaN"."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +46,7 @@ class Witness:
     """A row at fault. `row` counts from 0 in its file, and is None if the whole file is."""
 
     file: str | None
-    row: int | None = None
+    row: Count | None = None
     values: dict[str, Any] | None = None
     """JSON values by column; None under `witnesses: locations`."""
     other: Witness | None = None
@@ -37,12 +63,12 @@ class Component:
     name: str
     basis: Basis
     method: str
-    lower: float
-    upper: float
-    trials: int | None = None
-    failures: int | None = None
-    alpha: float | None = None
-    violations: int | None = None
+    lower: Number
+    upper: Number
+    trials: Count | None = None
+    failures: Count | None = None
+    alpha: Number | None = None
+    violations: Count | None = None
 
 
 @dataclass(frozen=True)
@@ -59,9 +85,9 @@ class GroupValue:
 class Cost:
     """Reading, counted where it happens."""
 
-    rows_decoded: int = 0
-    bytes_read: int = 0
-    requests: int = 0
+    rows_decoded: Count = 0
+    bytes_read: Count = 0
+    requests: Count = 0
 
     def add(self, other: Cost) -> None:
         self.rows_decoded += other.rows_decoded
@@ -78,14 +104,14 @@ class RuleResult:
     basis: Basis | None = None
     """None if the rule could not run."""
     method: str | None = None
-    assumes_statistics: bool = False
-    rows: int | None = None
-    trials: int | None = None
-    failures: int | None = None
-    alpha: float | None = None
-    violations: int | None = None
-    lower: float | None = None
-    upper: float | None = None
+    assumes_statistics: Flag = False
+    rows: Count | None = None
+    trials: Count | None = None
+    failures: Count | None = None
+    alpha: Number | None = None
+    violations: Count | None = None
+    lower: Number | None = None
+    upper: Number | None = None
     """The interval is None for errors, and for rules without a rate."""
     value_of: str | None = None
     """What `value` measures, such as "rows". None for a rule that measures no value."""
@@ -98,9 +124,9 @@ class RuleResult:
     """The value that it was compared with, such as another dataset's."""
     groups: list[GroupValue] = field(default_factory=list)
     """A capped list of the groups that fail."""
-    tolerance: float | None = None
-    detect: float | None = None
-    confidence: float = 0.95
+    tolerance: Number | None = None
+    detect: Number | None = None
+    confidence: Number = 0.95
     message: str = ""
     """The verdict in plain words, with the share read and the files at fault."""
     witnesses: list[Witness] = field(default_factory=list)
@@ -110,19 +136,19 @@ class RuleResult:
     rate_of: str = "rows"
     """What the rate counts: rows, pairs, triples, items, points or trials."""
     components: list[Component] = field(default_factory=list)
-    violations_by_file: dict[str, int] = field(default_factory=dict)
+    violations_by_file: dict[str, Count] = field(default_factory=dict)
     """Violations seen in each file of the rule's own dataset."""
-    violations_by_check: dict[str, int] = field(default_factory=dict)
+    violations_by_check: dict[str, Count] = field(default_factory=dict)
     """For a rule made of several checks: the rows seen to fail each."""
-    files_read: list[tuple[int, int]] = field(default_factory=list)
+    files_read: list[FileRange] = field(default_factory=list)
     """Half-open ranges into the dataset's `files`: those of which the rule decoded rows."""
-    files_untouched: int = 0
+    files_untouched: Count = 0
     """Files in the rule's scope of which it decoded no row."""
-    share_read: float | None = None
+    share_read: Number | None = None
     """Values decoded, over all values in the columns that the rule reads."""
-    linear_passes: int = 0
+    linear_passes: Count = 0
     """How often the rule read some column from end to end."""
-    failed_earlier: bool = False
+    failed_earlier: Flag = False
     """It failed in the report given to `--recheck`, and this run did not settle it."""
     cost: Cost = field(default_factory=Cost)
     """Without footers. Bytes that rules share count for one of them; values count for each."""
@@ -135,9 +161,9 @@ class RuleResult:
 @dataclass(frozen=True)
 class FileRecord:
     name: str
-    size: int
+    size: Count
     version: str
-    rows: int | None = None
+    rows: Count | None = None
 
 
 @dataclass(frozen=True)
@@ -171,13 +197,13 @@ class Invocation:
 class Findings:
     """A whole run. `dataspot.Report` adds the ways to render it."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: Count = FORMAT_VERSION
     verdict: Verdict
     seed: str
-    rows_decoded: int = 0
-    bytes_read: int = 0
-    requests: int = 0
-    files_opened: int = 0
+    rows_decoded: Count = 0
+    bytes_read: Count = 0
+    requests: Count = 0
+    files_opened: Count = 0
     rules: list[RuleResult]
     version: str
     reader: Reader | None = None
@@ -185,7 +211,7 @@ class Findings:
     started_at: str
     """ISO 8601, as is `as_of`."""
     as_of: str
-    seconds: float
+    seconds: Number
     invocation: Invocation = field(default_factory=Invocation)
     config_fingerprint: str = ""
     data_fingerprint: str = ""

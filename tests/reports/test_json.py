@@ -89,6 +89,15 @@ def test_no_key_of_format_1_is_dropped_or_changed():
     assert holds(strict(reports.render(reports.load(STORED), "json")), strict(STORED.read_text()))
 
 
+def test_a_file_name_that_is_not_utf_8_and_a_long_cycle_load_whole(path):
+    name, witness = b"caf\xe9.parquet".decode(errors="surrogateescape"), None
+    for row in range(200):
+        witness = Witness(name, row, {name: name}, witness)
+    findings = samples.run(samples.rule("fail", witnesses=[witness], violations_by_file={name: 1}))
+    reports.write(findings, path)
+    assert reports.load(path) == findings
+
+
 def test_a_subclass_is_loaded_and_adds_no_keys():
     @dataclass(frozen=True, kw_only=True)
     class Report(Findings):
@@ -129,13 +138,21 @@ def test_other_files_are_refused_with_the_cause(path, content, cause):
 @pytest.mark.parametrize(
     ("key", "value", "cause"),
     [
-        ("verdict", "fine", "rules[1].verdict should be one of pass"),
+        ("verdict", "fine", "rules[1].verdict should be one of 'pass'"),
         ("upper", math.nan, "rules[1].upper should be a number"),
         ("rows", True, "rules[1].rows should be a count"),
+        ("rows", "5", "rules[1].rows should be a count"),
+        ("rows", -1, "rules[1].rows should be a count"),
+        ("upper", math.inf, "rules[1].upper should be a number"),
+        ("value", math.nan, "rules[1].value should be a number or text"),
+        ("value", True, "rules[1].value should be a number or text"),
+        ("failed_earlier", "no", "rules[1].failed_earlier should be true or false"),
+        ("tags", "money", "rules[1].tags should be a list"),
+        ("violations_by_file", {"a": 1.5}, "rules[1].violations_by_file.a should be a count"),
         ("id", None, "rules[1].id should be text"),
-        ("files_read", [[1]], "rules[1].files_read[0] should be 2 items"),
+        ("files_read", [[1]], "rules[1].files_read[0] should be 2 counts"),
         ("witnesses", [{"file": "a", "other": 3}], "witnesses[0].other should be an object"),
-        ("witnesses", [{"file": "a", "values": {"x": strict("[" * 150 + "]" * 150)}}], "nested"),
+        ("witnesses", [{"file": "a", "values": {"x": strict("[" * 250 + "]" * 250)}}], "nested"),
     ],
 )
 def test_damage_is_located(path, key, value, cause):
@@ -161,6 +178,6 @@ def test_a_missing_file_a_folder_and_an_oversized_file_are_refused(path):
 
 def test_every_key_is_documented():
     records = [Findings, results.RuleResult, Witness, results.Component, results.Cost]
-    records += [results.DatasetRecord, results.FileRecord, results.Invocation]
+    records += [results.DatasetRecord, results.FileRecord, results.Invocation, results.GroupValue]
     docs = DOCS.read_text(encoding="utf-8")
     assert [f.name for record in records for f in fields(record) if f"`{f.name}`" not in docs] == []
