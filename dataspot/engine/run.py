@@ -1,4 +1,4 @@
-"""Runs a suite."""
+"""Runs a suite: opens a session, decides each rule, and gathers the report."""
 
 from __future__ import annotations
 
@@ -29,13 +29,15 @@ from dataspot.formats.parquet.core import reader_name
 from dataspot.methods.check import Check, Goal
 from dataspot.methods.planner import decide
 from dataspot.requests import Steps
-from dataspot.results import Cost, DatasetRecord, FileRecord, Findings, gate_verdict
+from dataspot.results import Cost, DatasetRecord, FileRecord, Findings, RuleResult, gate_verdict
 from dataspot.rules.base import Context
 from dataspot.version import __version__
 
 
 @dataclass(frozen=True)
 class Session:
+    """A suite with a running scheduler, and what has been listed and read so far."""
+
     suite: Suite
     catalog: Catalog
     engine: Engine
@@ -58,8 +60,8 @@ def session(
                 if frames and name in frames:
                     return frame_source(name, frames[name], suite, running)
                 found = discover(name, suite.datasets[name], suite.folder, cost)
-                if found.files and found.files[0].filesystem is None:
-                    running.require_visible(found.files[0].path)
+                if found.local_path:
+                    running.require_visible(found.local_path)
                 return found
             except DataspotError as error:
                 error.place = error.place or suite.places.get(name)
@@ -78,19 +80,9 @@ def run_suite(
     started, clock, suite = datetime.now(UTC), time.perf_counter(), current.suite
     reader = reader_name()  # Refuses a wrong DATASPOT_READER before anything is read.
     recheck = Recheck(earlier, {entry.id for entry in suite.entries})
-    runners = [
-        Runner(_decide_rule(suite, entry, seed, recheck), entry.rule.max_bytes)
-        for entry in suite.entries
-    ]
-    current.engine.run(runners)
-    _fail_on_changes(runners, current.catalog.changed())
-    opened = {source.name: (source, files) for source, files in current.catalog.opened()}
-    listed = {name: np.array(list(files), np.int64) for name, (_, files) in opened.items()}
-    rules = [
-        recheck.remembered(result_of(entry, runner, listed.get(entry.dataset, np.empty(0))))
-        for entry, runner in zip(suite.entries, runners, strict=True)
-    ]
-    datasets = [record_of(*opened[name]) for name in suite.datasets if name in opened]
+    steps = [_decide_rule(suite, entry, seed, recheck) for entry in suite.entries]
+    _, results, datasets = run_rules(current, steps)
+    rules = [recheck.remembered(result) for result in results]
     return Findings(
         verdict=gate_verdict(rules),
         seed=seed,
@@ -111,6 +103,26 @@ def run_suite(
     )
 
 
+def run_rules(
+    current: Session, steps: Sequence[Steps[list[Measured]]]
+) -> tuple[list[Runner], list[RuleResult], list[DatasetRecord]]:
+    """Runs one method for each of the suite's rules. The records list the files that they took."""
+    suite = current.suite
+    runners = [
+        Runner(method, entry.rule.max_bytes)
+        for entry, method in zip(suite.entries, steps, strict=True)
+    ]
+    current.engine.run(runners)
+    _fail_on_changes(runners, current.catalog.changed())
+    opened = {source.name: (source, files) for source, files in current.catalog.opened()}
+    listed = {name: np.array(list(files), np.int64) for name, (_, files) in opened.items()}
+    results = [
+        result_of(entry, runner, listed.get(entry.dataset, np.empty(0)))
+        for entry, runner in zip(suite.entries, runners, strict=True)
+    ]
+    return runners, results, [record_of(*opened[name]) for name in suite.datasets if name in opened]
+
+
 def record_of(source: Source, rows: Mapping[int, int | None]) -> DatasetRecord:
     files = [(source.files[number], count) for number, count in rows.items()]
     records = [FileRecord(file.name, file.size, file.version, count) for file, count in files]
@@ -126,6 +138,7 @@ def data_fingerprint(datasets: Sequence[DatasetRecord]) -> str:
 
 
 def goals(suite: Suite, entry: Entry, seed: str) -> Steps[list[tuple[Check, Goal]]]:
+    """The rule's checks, each with what it must decide and a random stream of its own."""
     rule = entry.rule
     checks = yield from rule.checks(Context(entry.dataset, suite.as_of, suite.folder))
     return [
@@ -155,6 +168,7 @@ def _decide_rule(suite: Suite, entry: Entry, seed: str, recheck: Recheck) -> Ste
 
 
 def _fail_on_changes(runners: Sequence[Runner], changes: dict[str, dict[int, Exception]]) -> None:
+    """A rule whose files changed while the run read them ends in an error."""
     for runner in runners:
         for dataset in runner.datasets:
             if changed := changes.get(dataset.name):
