@@ -1,4 +1,4 @@
-"""Where tasks run: Dask's threads, processes or the calling thread."""
+"""Where tasks run on this machine: on threads, on processes or on the calling thread."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import threading
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -97,12 +97,17 @@ class LocalScheduler(Scheduler):
             partial(task.function, *task.inputs, *([] if task.held is None else [_OnDisk()]))
             for task in tasks
         ]
-        if len(calls) <= 1:  # Spares small data Dask's import, which would outlast the work.
-            if self.progress:
-                self.progress(label, 0, len(calls))
-            return [call() for call in calls]
+        self._report(label, 0, len(calls))
+        if len(calls) <= 1 or self._kind == "sync":
+            results = []
+            for call in calls:
+                results.append(call())
+                self._report(label, len(results), len(calls))
+            return results
+        if self._kind == "threads":  # Independent calls need no Dask, whose import is slow.
+            return self._run_on_threads(calls, label, waits)
         graph = {f"dataspot-{number}": (_Opaque(call),) for number, call in enumerate(calls)}
-        return self._compute(graph, list(graph), label, waits)
+        return self._compute(graph, list(graph), label)
 
     def gather(self, handles: Sequence[Any]) -> list[Any]:
         return list(handles)
@@ -131,7 +136,7 @@ class LocalScheduler(Scheduler):
 
     def close(self) -> None:
         self._stop.set()
-        # First as well as last: a job that is slow to stop is killed, and must leave nothing.
+        # Before waiting, in case the job is killed meanwhile; and after, for files written since.
         self._remove_folders()
         for pool in self._pools.values():
             pool.shutdown(cancel_futures=True)
@@ -145,25 +150,40 @@ class LocalScheduler(Scheduler):
         for folder in self._folders:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _compute(
-        self, graph: dict[Any, Any], keys: list[str], label: str, waits: bool = False
+    def _report(self, label: str, finished: int, total: int) -> None:
+        if self.progress:
+            self.progress(label, finished, total)
+
+    def _run_on_threads(
+        self, calls: Sequence[Callable[[], Any]], label: str, waits: bool
     ) -> list[Any]:
+        pool = self._pool(max(self.workers, _THREADS_FOR_LATENCY) if waits else self.workers)
+        futures = [pool.submit(call) for call in calls]
+        try:
+            for finished, future in enumerate(as_completed(futures), 1):
+                future.result()
+                self._report(label, finished, len(futures))
+        finally:
+            for future in futures:  # After a failure, the calls that have not begun are dropped.
+                future.cancel()
+        return [future.result() for future in futures]
+
+    def _compute(self, graph: dict[Any, Any], keys: list[str], label: str) -> list[Any]:
         wanted, finished = set(keys), 0
 
         def count(key: Any, *_: object) -> None:
             nonlocal finished
             finished += key in wanted
-            if self.progress:
-                self.progress(label, finished, len(keys))
+            self._report(label, finished, len(keys))
 
         try:
-            return list(self._get(waits)(graph, keys, callbacks=[(None, None, None, count, None)]))
+            return list(self._get()(graph, keys, callbacks=[(None, None, None, count, None)]))
         except BrokenExecutor:
             self._pools.pop(self.workers).shutdown()
             hint = "It may have run out of memory; the scheduler `threads` needs less."
             raise DataError("a worker process was killed", hint=hint) from None
 
-    def _get(self, waits: bool) -> Callable[..., Any]:
+    def _get(self) -> Callable[..., Any]:
         if self._kind == "sync":
             from dask.local import get_sync
 
@@ -175,7 +195,7 @@ class LocalScheduler(Scheduler):
             return partial(get_on_processes, pool=self._pool(self.workers), chunksize=1, **options)
         from dask.threaded import get
 
-        return partial(get, pool=self._pool(max(self.workers, _THREADS_FOR_LATENCY * waits)))
+        return partial(get, pool=self._pool(self.workers))
 
     def _pool(self, size: int) -> Executor:
         if size not in self._pools and self._kind == "processes":
