@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import copy
 import warnings
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 from pandera import dtypes
-from pandera.engines import pandas_engine
+from pandera.engines import numpy_engine, pandas_engine
 
 from dataspot.rules.pandera_schema.dtypes import is_category
+from dataspot.values.parsing import parse_text
 
 NO_MOMENT = ("", "NaT", "nat", "NAT", "nan", "NaN", "NAN")
 """Text that pandas reads as a missing time."""
@@ -35,6 +38,8 @@ def coerced(values: pd.Series, dtype: Any, format: str | None = None) -> pd.Seri
         if dtype.categories is None:  # Each batch would find categories of its own.
             return values
         return values[values.isin(dtype.categories)].astype(dtype.type)
+    if is_numpy_bool(dtype):
+        return _booleans(values)
     if reads_moments(dtype):
         dtype = _without_guesses(dtype, values, format)
     elif isinstance(dtype, dtypes.String) and values.dtype.kind in "mM":
@@ -48,6 +53,46 @@ def coerced(values: pd.Series, dtype: Any, format: str | None = None) -> pd.Seri
         codes, distinct = values.factorize()
         fits = _fitting(pd.Series(distinct), dtype)[codes]
     return dtype.coerce(values[fits]) if fits.any() else values[fits]
+
+
+def is_numpy_bool(dtype: Any) -> bool:
+    """NumPy's coercion to it takes any text for true, even "False"."""
+    return isinstance(dtype, dtypes.Bool) and isinstance(dtype.type, np.dtype)
+
+
+def _booleans(values: pd.Series) -> pd.Series:
+    """Those of the values that are numbers or that spell a boolean, as booleans."""
+    if pd.api.types.is_numeric_dtype(values):
+        return values.astype(bool)
+    if not isinstance(values.dtype, pd.StringDtype):
+        values = values.astype(object).map(_as_text)
+    parsed = parse_text(pa.array(values.to_numpy(object), pa.string()), pa.bool_())
+    return pd.Series(parsed.to_pylist(), values.index, name=values.name).dropna().astype(bool)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, Number):
+        return str(bool(value))
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+@dtypes.immutable
+class StrictBool(numpy_engine.Bool):
+    """Takes the place of `bool` where pandera itself validates, and coerces as `coerced` does."""
+
+    def check(self, pandera_dtype: Any, data_container: Any = None) -> Any:
+        return numpy_engine.Bool().check(pandera_dtype)
+
+    def coerce(self, data_container: Any) -> Any:
+        if isinstance(data_container, pd.DataFrame):
+            return data_container.apply(self.coerce)
+        values = pd.Series(data_container)
+        if len(booleans := _booleans(values)) < len(values):
+            raise ValueError("a value is no boolean")
+        return pd.Index(booleans) if isinstance(data_container, pd.Index) else booleans
+
+    def coerce_value(self, value: Any) -> bool:
+        return bool(self.coerce(pd.Series([value])).iloc[0])
 
 
 def _without_guesses(dtype: Any, values: pd.Series, format: str | None) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -24,8 +25,8 @@ _MAX_LABEL = 80
 
 # Every attribute that is honoured here. A schema that sets any other is left to pandera.
 _HANDLED = {
-    *("_dtype", "checks", "coerce", "_coerce", "parsers", "name", "title", "description"),
-    *("metadata", "drop_invalid_rows", "nullable", "unique", "_unique", "report_duplicates"),
+    *("dtype", "checks", "coerce", "parsers", "name", "title", "description"),
+    *("metadata", "drop_invalid_rows", "nullable", "unique", "report_duplicates"),
     *("default", "required", "regex", "on_missing", "on_missing_columns", "columns", "index"),
     *("indexes", "strict", "ordered", "unique_column_names", "add_missing_columns"),
 }
@@ -79,7 +80,7 @@ def components(schema: Any) -> list[Component]:
         coerce = dtype is not None and (column.coerce or schema.coerce)
         found.append(Component(name, column, dtype, coerce))
     for level, index in enumerate(levels(schema)):
-        inherited = schema.coerce or getattr(schema.index, "_coerce", False)
+        inherited = schema.coerce or _coerces_every_level(schema.index)
         coerce = index.dtype is not None and (index.coerce or inherited)
         found.append(Component(index.name, index, index.dtype, coerce, level))
     dtype = schema.dtype if schema.coerce or not schema.columns else None
@@ -89,6 +90,15 @@ def components(schema: Any) -> list[Component]:
 
 def levels(schema: Any) -> list[Any]:
     return [] if schema.index is None else getattr(schema.index, "indexes", [schema.index])
+
+
+def _coerces_every_level(index: Any) -> bool:
+    """A MultiIndex also answers `coerce` with true if just one of its levels has it."""
+    if not isinstance(index, pdr.MultiIndex):
+        return False
+    without_levels = copy.deepcopy(index)
+    without_levels.indexes = []
+    return bool(without_levels.coerce)
 
 
 def parts_of(schema: Any) -> list[Any]:
@@ -102,8 +112,13 @@ def label_of(owner: object, check: Any) -> str:
     return text if owner is None else f"{owner}: {text}"
 
 
-def is_builtin(check: Any) -> bool:
-    return isinstance(check._check_fn, Dispatcher)
+def builtin_name(check: Any) -> str | None:
+    """Which of pandera's own checks this is, or None for a custom one.
+
+    pandera has no public way to tell: `name=` can give any check a built-in one's name.
+    """
+    function = check._check_fn
+    return function.__name__ if isinstance(function, Dispatcher) else None
 
 
 def _may_be_row_wise(step: Any) -> bool:
@@ -111,11 +126,11 @@ def _may_be_row_wise(step: Any) -> bool:
     if isinstance(step, pdr.Parser):
         return True
     grouped = isinstance(step, pdr.Hypothesis) or step.groupby is not None
-    return not grouped and (not is_builtin(step) or step._check_fn.__name__ in ROW_WISE_CHECKS)
+    return not grouped and builtin_name(step) in (None, *ROW_WISE_CHECKS)
 
 
 def is_known_row_wise(step: Any) -> bool:
-    builtin = isinstance(step, pdr.Check) and is_builtin(step)
+    builtin = isinstance(step, pdr.Check) and builtin_name(step) is not None
     return _may_be_row_wise(step) and (builtin or step.element_wise)
 
 
@@ -166,8 +181,9 @@ def left_to_pandera(schema: Any, vouched: Vouched) -> Iterator[Obstacle]:
         owner = "the frame" if part is schema else repr(part.name)
         if part.dtype is not None and not is_understood(part.dtype):
             yield Obstacle(f"the dtype {part.dtype} of {owner} is not known to be row-wise")
-        for option in (key for key, value in vars(part).items() if value and key not in _HANDLED):
-            yield Obstacle(f"the option {option!r} of {owner} is not known to be row-wise")
+        for attribute, value in vars(part).items():
+            if value and (option := attribute.lstrip("_")) not in _HANDLED:
+                yield Obstacle(f"the option {option!r} of {owner} is not known to be row-wise")
         for parser in part.parsers:
             if not vouched.covers(parser):
                 yield obstacle_of(parser, owner)

@@ -13,6 +13,7 @@ from pandera.errors import SchemaErrorReason, SchemaErrors
 
 from dataspot.datasets.rows import Rows
 from dataspot.methods.row_check import Faults
+from dataspot.rules.pandera_schema.coercion import StrictBool, is_numpy_bool
 from dataspot.rules.pandera_schema.declared import label_of, parts_of
 from dataspot.rules.pandera_schema.fields import blaming
 
@@ -64,6 +65,8 @@ def _reporting_all(schema: Any, warnings: bool) -> Any:
     for part, checks in zip(owners, chosen, strict=True):
         part.checks, part.drop_invalid_rows = checks, False
         part.on_missing = part.on_missing_columns = None
+        if is_numpy_bool(part.dtype):
+            part.dtype = StrictBool()
         for check in checks:
             check.raise_warning, check.n_failure_cases = False, None
     return schema

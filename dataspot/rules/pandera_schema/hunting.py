@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from dataspot.rules.pandera_schema.declared import Component, is_builtin
+from dataspot.rules.pandera_schema.declared import Component, builtin_name
 from dataspot.rules.pandera_schema.fields import Field
 from dataspot.values.families import family
 
@@ -34,7 +34,7 @@ class Contradictions:
                 self._never_null.add(field.name)
             kind = family(schema.field(field.name).type)
             for check in component.declared.checks:
-                if is_builtin(check) and not check.raise_warning:
+                if builtin_name(check) and not check.raise_warning:
                     self._limits[field.name] += _limits(check, kind)
 
     def __call__(self, column: str, low: Any, high: Any, nulls: int | None) -> bool:
@@ -46,7 +46,7 @@ class Contradictions:
 
 
 def _limits(check: Any, kind: str) -> list[Limit]:
-    name, given = check._check_fn.__name__, check.statistics
+    name, given = builtin_name(check), check.statistics
     open_low = name == "greater_than" or not given.get("include_min", True)
     open_high = name == "less_than" or not given.get("include_max", True)
     limits = [

@@ -15,8 +15,8 @@ from dataspot.errors import ConfigError
 from dataspot.methods.row_check import Faults
 from dataspot.rules.pandera_schema.declared import (
     Component,
+    builtin_name,
     components,
-    is_builtin,
     is_known_row_wise,
     load_schema,
 )
@@ -97,7 +97,7 @@ class _Batch:
             subject = self._column(field, self._judged[field])
             subject = subject.dropna() if check.ignore_na and subject.hasnans else subject
         at = subject.index.to_numpy()
-        if is_builtin(check):
+        if builtin_name(check):
             return subject, at
         subject = subject.copy()
         levels = {owner.level: n for n, owner in enumerate(self.owners) if owner.level is not None}

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from dataspot.datasets.source import Source
 from dataspot.errors import ConfigError, suggest
-from dataspot.keys.codec import Codec, Encoder, Keys, encode, own_codec
+from dataspot.keys.codec import Codec, Encoder, Keys, encode, refuse_nested
 from dataspot.methods.check import Check
 from dataspot.methods.scope import open_sides
 from dataspot.methods.uniqueness import UniqueCheck
@@ -50,7 +50,7 @@ def unique_check(
     without = frozenset.intersection(*(field.match.lacking for field in fields))
     keep = partial(_other_than, without) if without else None
     (side,) = yield from open_sides(replace(want, columns=names, keep=keep))
-    own_codec(side.dataset.schema, names)  # Refuses lists and structs.
+    refuse_nested(side.dataset.schema, names)
     encoders: list[Encoder] = []
     steerable = []
     for field in fields:

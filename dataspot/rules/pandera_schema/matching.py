@@ -14,6 +14,7 @@ from dataspot.datasets.reading import Part
 from dataspot.errors import ConfigError, suggest
 from dataspot.rules.pandera_schema.declared import Component, components
 from dataspot.rules.pandera_schema.dtypes import stores
+from dataspot.values.fields import own_columns
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -148,7 +149,9 @@ class ColumnMatches:
 
     def _misplaced(self, part: Part) -> Iterator[tuple[str, str | None]]:
         """Partition columns have no place in the order, and need not be listed."""
-        stored = [name for name in part.layout.schema.names if name not in part.file.partition]
+        stored = [
+            name for name in own_columns(part.layout.schema) if name not in part.file.partition
+        ]
         if self._schema.strict is True:
             extra = (name for name in stored if name in self._unlisted)
             yield from ((f"column {name!r} is not in the schema", name) for name in extra)
@@ -183,7 +186,7 @@ class ColumnMatches:
 
 
 def _names(part: Part) -> list[str]:
-    return [*part.layout.schema.names, *part.file.partition]
+    return [*own_columns(part.layout.schema), *part.file.partition]
 
 
 def _by_columns(parts: list[Part]) -> list[list[Part]]:
