@@ -12,7 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from dataspot.config.document import Node, from_python, read_document
+from dataspot.config.document import from_python, read_document
 from dataspot.config.mistakes import Mistakes
 from dataspot.config.models import build, keys_of, mapping, refuse_unknown, sql_keys
 from dataspot.config.variables import Variables
@@ -22,6 +22,7 @@ from dataspot.errors import ConfigError, suggest
 from dataspot.results import Invocation
 from dataspot.rules.base import Defaults, Rule
 from dataspot.rules.registry import kinds, rule_class
+from dataspot.yaml_tree import Node
 
 Config = str | PathLike[str] | Mapping[str, Any]
 MAX_RULES = 20_000
@@ -36,12 +37,17 @@ def load(
     select: Sequence[str] = (),
     mode: str | None = None,
     supplied: Collection[str] = (),
+    root: Node | None = None,
 ) -> Suite:
-    """`supplied` names the datasets that the caller provides, which need no path."""
+    """`supplied` names the datasets that the caller provides, which need no path.
+
+    `root` is the config's tree, if the caller has read it already.
+    """
     if not isinstance(config, str | PathLike | Mapping):
         raise ConfigError(f"a config is a path or a mapping, not {type(config).__name__}")
     path = None if isinstance(config, Mapping) else Path(config)
-    root = from_python(config) if path is None else read_document(path)
+    if root is None:
+        root = from_python(config) if path is None else read_document(path)
     folder, moment = path.absolute().parent if path else Path.cwd(), parse_as_of(as_of)
     values = Variables({name: str(value) for name, value in (variables or {}).items()}, moment)
     # Keys that begin with x- are a place for YAML anchors.

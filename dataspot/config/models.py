@@ -9,9 +9,10 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from dataspot.config.document import Node
 from dataspot.errors import ConfigError, suggest
 from dataspot.options import HoldsSql
+from dataspot.rules.arguments import WrongArgument, main_problem
+from dataspot.yaml_tree import Node
 
 M = TypeVar("M", bound=BaseModel)
 _PLAIN_WORDS = {
@@ -80,11 +81,12 @@ def build(model: type[M], node: Node, what: str, subject_key: str = "subject") -
     items = mapping(node, what)
     _refuse_blanks(items, subject_key)
     try:
-        return model.model_validate({key: item.plain() for key, item in items.items()})
+        return model(**{key: item.plain() for key, item in items.items()})
     except ValidationError as error:
-        # An unknown key is the likelier cause of whatever else is wrong.
-        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        raise _explained(model, problem, node, what, subject_key) from None
+        problem = main_problem(error)
+    except WrongArgument as error:
+        problem = error.problem
+    raise _explained(model, problem, node, what, subject_key)
 
 
 def _refuse_blanks(items: dict[str, Node], subject_key: str, secret: bool = False) -> None:

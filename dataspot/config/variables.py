@@ -8,8 +8,8 @@ from collections import ChainMap
 from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
-from dataspot.config.document import Node
 from dataspot.errors import ConfigError
+from dataspot.yaml_tree import Node
 
 MAX_VARIABLES = 1000
 """In one value."""

@@ -1,6 +1,6 @@
 import pytest
 
-from dataspot.config import document
+from dataspot import yaml_tree
 from dataspot.config.loader import MAX_RULES, load
 from dataspot.config.variables import MAX_VARIABLES
 from dataspot.errors import ConfigError
@@ -18,7 +18,7 @@ def aliases(first, levels, item="[{}]"):
 
 CHAIN = "x-0: &a0 x\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 1000))
 TOO_MUCH = {
-    "size": (lambda: "#" * (document.MAX_CONFIG_BYTES + 1), "limit of 10 MB"),
+    "size": (lambda: "#" * (yaml_tree.MAX_BYTES + 1), "limit of 10 MB"),
     "brackets": (lambda: "x-a: " + "[" * 1_000_000, "line 1: .* nested more than 32"),
     "dashes": (lambda: "x-a:\n" + "- " * 1_000_000, "line 2: .* nested more than 32"),
     "depth by aliases": (lambda: CHAIN, "line 33: .* nested more than 32"),

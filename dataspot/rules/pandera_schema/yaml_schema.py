@@ -20,7 +20,7 @@ from pandera.engines import pandas_engine
 from dataspot.errors import DataspotError, suggest
 from dataspot.rules.pandera_schema.declared import ROW_WISE_CHECKS
 from dataspot.rules.pandera_schema.dtypes import literal, stored_type
-from dataspot.rules.pandera_schema.yaml_tree import Item, read_tree
+from dataspot.rules.pandera_schema.yaml_items import Item, read_items
 
 Readers = dict[str, Callable[[Item], Any]]
 
@@ -85,7 +85,7 @@ _CHECK_OPTIONS: Readers = {
 
 
 def read_schema(path: Path) -> Any:
-    root = read_tree(path)
+    root = read_items(path)
     entries = _given(
         root.entries([*_FRAME, *_PREAMBLE, "columns", "checks", "index", "multiindex"])
     )
