@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
-import sys
 
 import click
 
@@ -14,6 +12,7 @@ from dataspot.cli.plan import plan
 from dataspot.cli.plumbing import CommandGroup
 from dataspot.cli.report import report
 from dataspot.cli.schema import schema
+from dataspot.cli.startup import tune_interpreter
 from dataspot.cli.validate import validate
 from dataspot.cli.verify import verify
 from dataspot.version import __version__
@@ -39,11 +38,8 @@ main.add_command(report)
 
 def run() -> None:
     """The command as a process of its own, which may tune the interpreter."""
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Finding them reads every package.
-    # Imports make many objects and no garbage: collecting would take a fifth of a small run.
-    gc.set_threshold(200_000)
-    sys.setswitchinterval(0.0005)  # A thread that has decoded a page gets back to work sooner.
+    tune_interpreter()
     try:
         main()
     finally:
-        gc.freeze()
+        gc.freeze()  # Otherwise the interpreter's exit walks every object once more.

@@ -11,6 +11,7 @@ import click
 
 from dataspot.cli.plumbing import show
 from dataspot.cli.progress import progress_bar
+from dataspot.cli.startup import hide_pandas_from_arrow
 from dataspot.errors import ConfigError
 
 _NOT_SETTABLE = {
@@ -35,14 +36,12 @@ _NOT_SETTABLE = {
 @click.option("--full", is_flag=True, help="Check every suggested rule, however long it takes.")
 def init(path: str, output: str | None, assignments: tuple[str, ...], full: bool) -> None:
     """Write a starter config that passes on the file, folder, glob or URL at PATH."""
-    from dataspot.cli.startup import without_pandas
-
     target = None if output in (None, "-") else Path(output or "").expanduser()
     if target is not None and os.path.lexists(target):
         raise _exists(target)
-    with without_pandas():
-        from dataspot.config.starter import starter
-        from dataspot.reports.phrases import count, printable
+    hide_pandas_from_arrow()
+    from dataspot.config.starter import starter
+    from dataspot.reports.phrases import count, printable
 
     with progress_bar() as progress:
         made = starter(*_paths(path, target), _settings(assignments), full, progress)

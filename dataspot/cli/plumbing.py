@@ -6,49 +6,46 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import click
 
-from dataspot.errors import ConfigError, explained
+from dataspot.cli.startup import hide_pandas_from_arrow
+from dataspot.engine.stopping import Signalled, raising_on_signals
+from dataspot.errors import ConfigError, DataspotError, explained
 
 if TYPE_CHECKING:
     from dataspot.engine.suite import Suite
 
-ERROR_STATUS, INTERRUPTED_STATUS, TERMINATED_STATUS = 2, 130, 143
-
-
-class _Terminated(KeyboardInterrupt):
-    pass
-
-
-def _terminate(*_: object) -> NoReturn:
-    raise _Terminated
+ERROR_STATUS = 2
+_SIGNAL_STATUS = 128
+"""Plus the signal's number, as shells report it."""
 
 
 class CommandGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        # An orchestrator stops a job with SIGTERM; that too must remove spill files.
-        previous = signal.signal(signal.SIGTERM, _terminate)
         try:
-            return super().invoke(ctx)
+            with raising_on_signals():
+                return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit):
             raise
-        except _Terminated:
-            leave("terminated", TERMINATED_STATUS)
+        except Signalled as stop:
+            leave("terminated", _SIGNAL_STATUS + stop.number)
         except KeyboardInterrupt:
-            leave("interrupted", INTERRUPTED_STATUS)
+            leave("interrupted", _SIGNAL_STATUS + signal.SIGINT)
         except Exception as error:
             shown = explained(error)
             for text in [shown, *getattr(shown, "__notes__", ())]:
                 complain(f"error: {text}")
             sys.exit(ERROR_STATUS)
-        finally:
-            signal.signal(signal.SIGTERM, previous)
 
 
 def complain(message: str) -> None:
-    click.echo("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), err=True)
+    try:
+        click.echo("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), err=True)
+    except OSError:  # The terminal is gone or the disk is full. The exit status still tells.
+        _discard(sys.stderr)
 
 
 def leave(message: str, status: int) -> NoReturn:
@@ -61,8 +58,18 @@ def show(text: str) -> None:
     try:
         sys.stdout.buffer.write((text.rstrip("\n") + "\n").encode(errors="backslashreplace"))
         sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _discard(sys.stdout)
+        if not isinstance(error, BrokenPipeError):
+            hint = "Redirect it to another place."
+            raise DataspotError(
+                f"cannot write: {error.strerror}", "standard output", hint
+            ) from None
+
+
+def _discard(stream: TextIO) -> None:
+    """Python flushes the stream again at exit, and a second failure would change the status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def wants_color() -> bool:
@@ -115,12 +122,13 @@ def load_suite(
     assignments: tuple[str, ...],
     select: tuple[str, ...],
 ) -> Suite:
-    from dataspot.cli.startup import without_pandas
+    from dataspot.config.document import read_document
+    from dataspot.rules import KINDS_THAT_RUN_CODE
 
-    with without_pandas() as needs_pandas:
-        from dataspot.config.loader import load
+    variables = parse_assignments(assignments)
+    document = read_document(Path(config))
+    if not document.has_key(KINDS_THAT_RUN_CODE):
+        hide_pandas_from_arrow()
+    from dataspot.config.loader import load
 
-        variables = parse_assignments(assignments)
-        suite = load(config, variables=variables, as_of=as_of, select=select, mode=mode)
-        needs_pandas(any(entry.rule.runs_code for entry in suite.entries))
-    return suite
+    return load(config, variables=variables, as_of=as_of, select=select, mode=mode, root=document)

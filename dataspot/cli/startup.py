@@ -2,46 +2,39 @@
 
 from __future__ import annotations
 
+import gc
+import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from importlib.abc import MetaPathFinder
-from opcode import opmap
-from typing import Any
-
-import click
 
 
-class _NoPandasForArrow(MetaPathFinder):
-    """pyarrow imports pandas, if it can, to ask whether a list is a Series. That takes longer than
-    most runs. Every import statement in Python code still gets pandas; pyarrow's compiled probe,
-    which then carries on without, does not."""
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
-        if name != "pandas":
-            return
-        frame = sys._getframe(1)
-        while frame.f_back and "importlib" in frame.f_code.co_filename:
-            frame = frame.f_back
-        is_statement = frame.f_code.co_code[frame.f_lasti] == opmap["IMPORT_NAME"]
-        is_ours = frame.f_globals.get("__name__", "").startswith(("dataspot.", "pyarrow"))
-        if is_ours and not is_statement:
-            raise ModuleNotFoundError("pandas is not imported for this run", name=name)
+def tune_interpreter() -> None:
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Finding them reads every package.
+    # NumPy's idle BLAS threads would otherwise keep the other cores busy for the first 0.1 s.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Imports make many objects and no garbage: collecting would take a fifth of a small run.
+    gc.set_threshold(200_000)
+    sys.setswitchinterval(0.0005)  # A thread that has decoded a page gets back to work sooner.
 
 
-@contextmanager
-def without_pandas() -> Iterator[Callable[[bool], None]]:
-    """Lasts until the command ends. Yields a function to be told if it needs pandas after all."""
-    finder, installed = _NoPandasForArrow(), ExitStack()
+class _NoPandas:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
+def hide_pandas_from_arrow() -> None:
+    """pyarrow imports pandas to ask whether its input is a Series, which outlasts a small run.
+
+    It tries only once, so this makes it try while pandas cannot be imported. Other code can still
+    import pandas, but pyarrow no longer knows its missing values, so users' code must not follow.
+    """
+    if "pyarrow" in sys.modules:  # The command was called from a program that uses it.
+        return
+    import pyarrow as pa
+
+    finder = _NoPandas()
     sys.meta_path.insert(0, finder)
-    installed.callback(sys.meta_path.remove, finder)
-    click.get_current_context().with_resource(installed)
-
-    def needs_pandas(needed: bool) -> None:
-        if needed:
-            import pyarrow as pa
-
-            installed.close()
-            pa.nulls(0).to_pandas()  # pyarrow remembers a failed probe until it must convert.
-
-    yield needs_pandas
+    try:
+        pa.array([0])
+    finally:
+        sys.meta_path.remove(finder)

@@ -1,8 +1,5 @@
 """Runs the command in this process."""
 
-import sys
-from unittest.mock import patch
-
 from click.testing import CliRunner
 
 from dataspot.cli import main
@@ -12,5 +9,4 @@ def dataspot(*arguments):
     # The command keeps pandas from pyarrow, which would outlast it here.
     import pandas  # noqa: F401
 
-    with patch.object(sys, "meta_path", list(sys.meta_path)):
-        return CliRunner().invoke(main, list(map(str, arguments)))
+    return CliRunner().invoke(main, list(map(str, arguments)))

@@ -56,13 +56,16 @@ def test_user_code_gets_pandas_and_an_arrow_that_knows_it(python, tmp_path):
     (tmp_path / "startup_oracle.py").write_text(
         "import pyarrow as pa\n"
         "def copy(table):\n"
+        "    import pandas as pd\n"
+        "    assert pa.array([pd.NaT, pd.NA], from_pandas=True).null_count == 2\n"
+        "    assert pa.array([pd.Timestamp(1)], pa.timestamp('ns'))[0].value == 1\n"
         "    assert table['at'][0].as_py().nanosecond\n"
         "    return pa.table(table.to_pandas())\n"
     )
     table = pa.table({"id": range(4), "at": pa.array(NANOS, pa.timestamp("ns")), "s": [*"abcd"]})
     pq.write_table(table, tmp_path / "t.pq")
     rules = [
-        {"matches": "s", "pattern": "."},  # Loading this rule makes pyarrow probe.
+        {"matches": "s", "pattern": "."},  # Loading this rule makes pyarrow look for pandas.
         {"recompute": "at", "to": "t", "key": "id", "oracle": "startup_oracle:copy"},
     ]
     found = same_as_in_python(python, tmp_path, {"t": {"path": "t.pq", "rules": rules}})
