@@ -105,9 +105,6 @@ class Rule(Defaults):
         except ValidationError as error:
             raise wrong_argument(type(self), error) from None
 
-    # Tells pydantic to skip it when a config is loaded, whose errors name a line instead.
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         given = self.model_fields_set
