@@ -87,7 +87,7 @@ def _not_null(column: Column) -> Iterator[Draft]:
 
 
 def _unique(column: Column) -> Iterator[Draft]:
-    """Measurements and times differ by chance, and so does anything in a few rows."""
+    """Only for likely keys: measurements, times and any few rows are often distinct by chance."""
     values, type_ = column.values, column.field.type
     whole_number = pa.types.is_integer(type_) or getattr(type_, "scale", None) == 0
     if column.is_partition or values.null_count or not (whole_number or family(type_) == "bytes"):
@@ -112,7 +112,7 @@ def _is_ordered(type_: pa.DataType) -> bool:
 
 
 def _range(column: Column) -> Iterator[Draft]:
-    """Tomorrow's values will pass today's extremes, but a sign seldom changes."""
+    """Only `min: 0` is switched on: later data will go past today's extremes."""
     values, name = column.values.drop_null(), column.field.name
     if column.is_partition or family(values.type) != "number":
         return

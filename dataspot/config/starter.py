@@ -21,7 +21,7 @@ from dataspot.errors import ConfigError, DataError
 from dataspot.formats.text.lines import text_bytes
 
 MAX_WORK = 400_000_000
-"""Of all counts together, in the planner's unit: a few seconds."""
+"""What all the confirming counts may cost together, in the planner's unit: a few seconds."""
 MAX_TEXT_BYTES = 50_000_000
 
 _UNCHECKED = "holds in a sample; not checked in full"
@@ -69,7 +69,7 @@ def starter(
         numbers = [number for number, draft in enumerate(suggested) if not draft.advice_only]
         outcomes: dict[int, str | None]
         if guessing:
-            # The first draft only asks for a row, and any value that was read lies in one.
+            # Only the first draft, that there is a row, can be confirmed from the heads.
             outcomes = {0: None} if seen.dataset.rows and source.where is None else {}
         else:
             rules = [suggested[number].rule | {"id": number} for number in numbers]
@@ -77,15 +77,16 @@ def starter(
             outcomes = _outcomes(replace(current, suite=suite(rules)), budget)
     verdicts = [outcomes.get(number, doubt) for number, doubt in enumerate(doubts)]
     if None not in verdicts:
-        hint = "Check the path and any filter." + " Or try --full." * (_UNCHECKED in verdicts)
+        hint = "Check the path and any filter."
+        if _UNCHECKED in verdicts:
+            hint += " Or try --full."
         raise DataError(f"no rule could be confirmed: {verdicts[0]}", hint=hint)
     lines = yaml_text.block({"path": written, **settings})
     lines += map(yaml_text.comment, remarks(seen))
     lines += ["rules:", *(f"  {line}" for line in _rule_lines(suggested, verdicts))]
     body = ["datasets:", f"  {yaml_text.key(name)}:", *(f"    {line}".rstrip() for line in lines)]
-    return Starter(
-        "\n".join([_HEADER, *body, ""]), verdicts.count(None), verdicts.count(_UNCHECKED)
-    )
+    confirmed, unchecked = (len(_group(suggested, verdicts, d)) for d in (None, _UNCHECKED))
+    return Starter("\n".join([_HEADER, *body, ""]), confirmed, unchecked)
 
 
 def _outcomes(current: Session, budget: float) -> dict[int, str | None]:
@@ -108,9 +109,8 @@ def _outcomes(current: Session, budget: float) -> dict[int, str | None]:
 
 def _rule_lines(suggested: Sequence[Draft], doubts: Sequence[str | None]) -> Iterator[str]:
     """The confirmed rules, then the others as comments."""
-    pairs = list(zip(suggested, doubts, strict=True))
     for group in dict.fromkeys([None, _UNCHECKED, *doubts]):
-        for draft in _joined([draft for draft, doubt in pairs if doubt == group]):
+        for draft in _group(suggested, doubts, group):
             first, *rest = yaml_text.block(draft.rule)
             note = draft.about if group is None else group
             lines = [f"- {first}  {yaml_text.comment(note) if note else ''}"]
@@ -118,8 +118,11 @@ def _rule_lines(suggested: Sequence[Draft], doubts: Sequence[str | None]) -> Ite
             yield from lines if group is None else (f"# {line}" for line in lines)
 
 
-def _joined(group: list[Draft]) -> list[Draft]:
-    """With one `not_null` for all its columns."""
+def _group(
+    suggested: Sequence[Draft], doubts: Sequence[str | None], wanted: str | None
+) -> list[Draft]:
+    """The drafts with one doubt as they are written: their `not_null` rules merged into one."""
+    group = [draft for draft, doubt in zip(suggested, doubts, strict=True) if doubt == wanted]
     singles = [draft for draft in group if "not_null" in draft.rule]
     if len(singles) < 2:
         return group
@@ -137,7 +140,7 @@ def _dataset_name(path: str) -> str:
 
 
 def _literal(value: Any) -> Any:
-    """So that the loader expands nothing in it."""
+    """The value with each `${` escaped, so that the loader expands no variables in it."""
     if isinstance(value, dict):
         return {key: _literal(item) for key, item in value.items()}
     if isinstance(value, list):
