@@ -1,14 +1,15 @@
 """What a rule may ask the engine to read.
 
-A method is a generator on the driver: it yields a request and is sent the answer, or has the error
-thrown into it. The functions in a request run on workers, so they must pickle and be pure.
+A method is a generator on the driver. It writes `answer = yield from request`, which pauses it
+until the engine has the answer, and raises the error if reading fails. The functions in a request
+run on workers, so they must pickle and be pure.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pyarrow as pa
 
@@ -23,9 +24,25 @@ if TYPE_CHECKING:
 ROUTE = "\0route"
 """A uint64 column whose leading bits choose a row's bucket in a shuffle."""
 
+T = TypeVar("T")
+State = TypeVar("State")
+
+
+class Request(Generic[T]):
+    """A read whose answer has type T. A bare `yield` works too, but loses that type."""
+
+    def __iter__(self) -> Steps[T]:
+        return (yield self)
+
+
+Steps = Generator[Request[Any], Any, T]
+"""A method, or part of one: it makes requests, and in the end returns a T."""
+
 
 @dataclass(frozen=True)
 class Want:
+    """The files and columns of a dataset that a rule needs."""
+
     dataset: str
     columns: Sequence[str] = ()
     where: Expression | None = None
@@ -40,47 +57,49 @@ class Want:
 
 
 @dataclass(frozen=True)
-class Open:
+class Open(Request[list[tuple[Dataset, tuple["Expression", ...]]]]):
     """Read metadata. Answer: for each want, its Dataset and the terms of `where` left to test."""
 
     wants: Sequence[Want]
 
 
 @dataclass(frozen=True)
-class Visit:
+class Visit(Request[dict[int, T]]):
     """Run a function on each of some units. Answer: their results, by unit."""
 
     dataset: Dataset
-    jobs: dict[int, Callable[[UnitReader], Any]]
+    jobs: Mapping[int, Callable[[UnitReader], T]]
 
 
 @dataclass(frozen=True)
-class Scan:
+class Scan(Request[State]):
     """Reduce every batch to a state. Answer: the merged state. Rules share the pass."""
 
     dataset: Dataset
     columns: Sequence[str]
-    step: Callable[[Rows], Any]
-    merge: Callable[[list[Any]], Any]
+    step: Callable[[Rows], State]
+    merge: Callable[[list[State]], State]
     """Associative, on states in row order. With no states it gives the empty one."""
 
 
 @dataclass(frozen=True)
-class Fold:
+class Fold(Request[list[T]]):
     """Feed each run of units, in order, to a function. Answer: its result for each run."""
 
     dataset: Dataset
     columns: Sequence[str]
-    runs: Sequence[tuple[Sequence[int], Callable[[Iterator[Rows]], Any]]]
+    runs: Sequence[tuple[Sequence[int], Callable[[Iterator[Rows]], T]]]
     stops_early: bool = False
     """The function seldom reads to the end, so it is charged only for what it does read."""
 
 
 @dataclass(frozen=True)
-class Feed:
+class Feed(Generic[State]):
+    """One input of a shuffle."""
+
     dataset: Dataset
     columns: Sequence[str]
-    emit: Callable[[UnitReader], Iterator[tuple[pa.Table, Any]]]
+    emit: Callable[[UnitReader], Iterator[tuple[pa.Table, State]]]
     """Yields tables with a ROUTE column, each with a state that is not shuffled."""
     units: Sequence[int] | None = None
     share: float = 1.0
@@ -88,26 +107,21 @@ class Feed:
 
 
 @dataclass(frozen=True)
-class Shuffle:
+class Shuffle(Request[tuple[State, list[T]]], Generic[State, T]):
     """Bring rows with the same route together, through disk if need be.
 
     Answer: the merged states of the feeds, and the result of `reduce` for each bucket. `reduce` is
     given the bucket's number and then, for each feed, its tables in row order.
     """
 
-    feeds: Sequence[Feed]
-    merge: Callable[[list[Any]], Any]
+    feeds: Sequence[Feed[State]]
+    merge: Callable[[list[State]], State]
     buckets: int
     """A power of two."""
     expected_bytes: float
-    reduce: Callable[..., Any]
-    regroup: tuple[Callable[..., Iterator[tuple[pa.Table, Any]]], int] | None = None
+    reduce: Callable[..., T]
+    regroup: tuple[Callable[..., Iterator[tuple[pa.Table, State]]], int] | None = None
     """A stage before `reduce`: it is called as `reduce` is, and emits into so many buckets."""
-
-
-Request = Open | Visit | Scan | Fold | Shuffle
-T = TypeVar("T")
-Steps = Generator[Request, Any, T]
 
 
 def ready(value: T) -> Steps[T]:

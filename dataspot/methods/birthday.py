@@ -1,4 +1,4 @@
-"""`unique` for scattered keys: keep blocks by independent coins, and look for a repeat."""
+"""`unique` for scattered keys: pick blocks at random, and look for a repeat among them."""
 
 from __future__ import annotations
 
@@ -28,11 +28,12 @@ _SCOPE_SHARE_OF_RISK = 0.1
 _MARGIN = 1 - 1e-9
 """Keeps rounding from leaving the bound a hair above the threshold."""
 _HUNTED_RUN = 200
+"""How many rows are compared from each suspicious position on."""
 
 
 @dataclass(frozen=True)
-class Coins:
-    """One coin for each block. A block longer than `block_rows` is cut, so that none is."""
+class BlockPicker:
+    """Picks each block independently. Blocks longer than `block_rows` are first split."""
 
     column: str
     block_rows: int
@@ -44,12 +45,15 @@ class Coins:
         if np.diff(starts).max() > self.block_rows:
             cuts = map(partial(np.arange, step=self.block_rows), starts[:-1], starts[1:])
             starts = np.append(np.concatenate(list(cuts)), reader.rows)
-        coins = np.random.default_rng([self.entropy, reader.start]).random(len(starts) - 1)
-        return spans_of(starts, np.flatnonzero(coins < self.probability))
+        chances = np.random.default_rng([self.entropy, reader.start]).random(len(starts) - 1)
+        return spans_of(starts, np.flatnonzero(chances < self.probability))
 
 
 class BirthdaySampler(Sampler):
-    """Repeats give no estimate of the rate, so under a tolerance half of alpha is kept back."""
+    """Finding no repeat bounds the rate, but finding some does not estimate it.
+
+    So under a tolerance half of alpha is saved for a lookup, which follows if there are repeats.
+    """
 
     method = "birthday"
 
@@ -59,21 +63,23 @@ class BirthdaySampler(Sampler):
         self._codec, self._block_rows = finder.matcher.codec, finder.profiles[column].max_rows
         self._alpha = goal.alpha if goal.tolerance is None else goal.alpha / 2
         scope, dataset = self._side.scope, self._side.dataset
-        self._holes = scope.nulls != "value" and not all(
+        self._may_have_nulls = scope.nulls != "value" and not all(
             map(dataset.never_null, scope.null_columns)
         )
-        self._draws_scope = bool(scope.filters) or self._holes
+        self._scope_unknown = bool(scope.filters) or self._may_have_nulls
 
     @property
     def applies(self) -> bool:
         """The bound is on repeats alone, so nulls must not count as violations too."""
-        nulls_fail = self._holes and self._side.scope.nulls == "fail"
+        nulls_fail = self._may_have_nulls and self._side.scope.nulls == "fail"
         return not nulls_fail and self._probability(self._side.dataset.rows) < 1
 
     def estimate(self) -> Estimate:
         rows = self._side.dataset.rows
         blocks = rows / self._finder.profiles[self._column].mean_rows
-        hits = -blocks * np.log1p(-self._probability(rows)) + _SCOPE_DRAWS * self._draws_scope
+        hits = -blocks * np.log1p(-self._probability(rows))
+        if self._scope_unknown:
+            hits += _SCOPE_DRAWS
         return blocks_estimate(self._side, self._finder.profiles, hits, SHUFFLE_WORK / 2)
 
     def look_at(self, positions: np.ndarray) -> Steps[bool]:
@@ -83,7 +89,7 @@ class BirthdaySampler(Sampler):
             unit: partial(_runs_from, columns, wanted)
             for unit, wanted in dataset.by_unit(np.unique(positions))
         }
-        if pieces := list((yield Visit(dataset, dict(jobs))).values()):
+        if pieces := list((yield from Visit(dataset, jobs)).values()):
             self.seen.replace(f"near {positions[0]}", counter.within_batch(Rows.concat(pieces))[1])
         return True
 
@@ -94,16 +100,17 @@ class BirthdaySampler(Sampler):
         in_scope = yield from self._rows_in_scope()
         probability = self._probability(in_scope)
         if probability < 1:
-            coins = Coins(self._column, self._block_rows, probability, self.goal.entropy("coins"))
-            counter = Repeats(self._side.scope, self._codec, coins)
+            entropy = self.goal.entropy("coins")
+            picker = BlockPicker(self._column, self._block_rows, probability, entropy)
+            counter = Repeats(self._side.scope, self._codec, picker)
             repeats = yield from count_scattered(self._side, counter, probability)
-            self.seen.replace("coins", repeats)
+            self.seen.replace("picked blocks", repeats)
             if not repeats.count:
                 surplus = surplus_ruled_out(probability, self._block_rows, self._risk)
                 return self._measure(min(1.0, surplus / in_scope))
             if self.goal.verdict(found := self._measure(1.0)) == "fail":
                 return found
-        # Coins that were never tossed spent nothing.
+        # If no blocks were picked, only the draws that sized the scope have spent alpha.
         spent = self._alpha if probability < 1 else self._alpha - 2 * self._risk
         lookups = TwinSampler(replace(self.goal, alpha=self.goal.alpha - spent), self._finder)
         lookups.seen = self.seen
@@ -113,16 +120,19 @@ class BirthdaySampler(Sampler):
 
     @property
     def _risk(self) -> float:
-        return self._alpha / 2 * (1 - _SCOPE_SHARE_OF_RISK * self._draws_scope)
+        """The chance allowed for the picked blocks to miss every repeat."""
+        if self._scope_unknown:
+            return self._alpha / 2 * (1 - _SCOPE_SHARE_OF_RISK)
+        return self._alpha / 2
 
     def _probability(self, rows_in_scope: float) -> float:
         surplus = self.goal.threshold * rows_in_scope * _MARGIN
         return keep_probability(surplus, self._block_rows, self._risk) if surplus else 1.0
 
     def _rows_in_scope(self) -> Steps[float]:
-        """A lower bound."""
+        """A lower bound on their number."""
         dataset = self._side.dataset
-        if not self._draws_scope:
+        if not self._scope_unknown:
             return dataset.rows
         draws = dataset.draw(min(_SCOPE_DRAWS, self.goal.max_draws), self.goal.rng("scope"))
         live = self._side.scope.live((yield from fetch(self._side, (), draws)))
@@ -130,6 +140,7 @@ class BirthdaySampler(Sampler):
         return dataset.rows * lower_bound(hits, len(draws), self._alpha / 2 - self._risk)
 
     def _hunt(self) -> Steps[None]:
+        """Compares rows of units whose statistics are equal, as when a load is written twice."""
         dataset, budget = self._side.dataset, first_look(self.goal).trials
         units = list(dict.fromkeys(twin_units(self._finder)))[:budget]
         profile = self._finder.profiles[self._column]

@@ -6,6 +6,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Literal
 
 import numpy as np
@@ -19,8 +20,24 @@ from dataspot.results import Basis, Component, Verdict
 Mode = Literal["auto", "exact", "sample"]
 
 
+class Stop(Enum):
+    """Why a check ended without a verdict."""
+
+    MAX_BYTES = auto()
+    MAX_DRAWS = auto()
+    SCAN_IS_CHEAPER = auto()
+    UNCONFIRMED_SUSPECTS = auto()
+    """Statistics suggest that drawn rows violate, and only a scan can confirm or clear them."""
+    EARLIER_FAILURE = auto()
+    """The rule failed in the report being rechecked, and a sample cannot show that it is fixed."""
+    TOO_LARGE_TO_COUNT = auto()
+    """The sample did not decide, and a full count would pass the limit named in the remark."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
+    """What one check found: an interval for its rate, and the violations that it saw."""
+
     basis: Basis
     method: str
     lower: float | None = None
@@ -33,13 +50,14 @@ class Measurement:
     failures: int | None = None
     alpha: float | None = None
     components: tuple[Component, ...] = ()
-    """If this rate is itself the largest of several."""
+    """The separate rates, if this one is the largest of several."""
     assumes_statistics: bool = False
     broken: bool = False
     """Fails whatever the tolerance."""
     empty: bool = False
+    stopped: Stop | None = None
     remark: str | None = None
-    """Why the check stopped; for a check without a rate or a broken one, what it found."""
+    """What the check found, where a rate does not say it."""
     remark_without_values: str | None = None
     """Stands in for a remark that quotes data."""
 
@@ -61,18 +79,18 @@ def counted(method: str, tally: ViolationCount, population: int | None = None) -
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """What a check must decide, and with what means."""
+    """What a check must decide, and how much it may read to do so."""
 
     tolerance: float | None = None
     detect: float = 0.01
     alpha: float = 0.05
     rates: int = 1
-    """The rule's rate is the largest of so many, which share the risk of the lower end."""
+    """The rule's rate is the largest of this many. They share the lower bound's risk."""
     mode: Mode = "auto"
     max_draws: int = 1_000_000
     max_bytes: int | None = None
     seed: str = ""
-    """Of this check alone."""
+    """The run's seed, combined with what identifies this check."""
 
     @property
     def threshold(self) -> float:
@@ -86,17 +104,21 @@ class Goal:
         return np.random.default_rng(self.entropy(purpose))
 
     def verdict(self, found: Measurement) -> Verdict:
-        """Leaves an empty scope to the caller."""
+        """The caller decides what an empty scope means."""
         if found.broken:
             return "fail"
         if found.lower is None or found.upper is None:
             return "pass"
-        if found.seen.count if self.tolerance is None else found.lower > self.tolerance:
+        if self.tolerance is None and found.seen.count:
+            return "fail"
+        if self.tolerance is not None and found.lower > self.tolerance:
             return "fail"
         return "pass" if found.upper <= self.threshold else "inconclusive"
 
 
 class Check(ABC):
+    """One rate of a rule, with an exact method and any sampled ones."""
+
     name = ""
     """Tells a rule's checks apart."""
     itemized = False
@@ -129,11 +151,13 @@ class Check(ABC):
         return scan_estimate(self.side, self.columns)
 
     def samplers(self, goal: Goal) -> Steps[list[Sampler]]:
-        """The sampled methods that apply. Asked only of data that has rows, and can give them."""
+        """The sampled methods that apply. Called only if there are rows to draw from."""
         return ready([])
 
 
 class Sampler(ABC):
+    """One run of a sampled method."""
+
     method: str
 
     def __init__(self, goal: Goal) -> None:
@@ -142,11 +166,11 @@ class Sampler(ABC):
 
     @abstractmethod
     def estimate(self) -> Estimate:
-        """The reading that a pass on clean data takes."""
+        """The expected cost of passing clean data."""
 
     @abstractmethod
     def run(self, ceiling: float) -> Steps[Measurement]:
-        """Sample until decided, or until a scan of `ceiling` work would be the better buy."""
+        """Sample until decided, or until a scan, whose work is `ceiling`, would be cheaper."""
 
     def look_at(self, positions: np.ndarray) -> Steps[bool]:
         """Add to `seen` what is wrong with these rows. False if the method cannot tell."""

@@ -128,7 +128,7 @@ class ConcordanceCheck(Check):
                 (join, grid.buckets),
             )
             request = Shuffle(feeds, merge_tallies, *stages)
-        nulls, buckets = yield request
+        nulls, buckets = yield from request
         pairs = comb(nulls.rows, 2)
         # Every pair with a row that fails as null is a violation.
         spoiled = pairs - comb(nulls.rows - nulls.count, 2) if pairs else nulls.count
@@ -240,7 +240,7 @@ class PairSampler(TrialSampler):
             )
             for unit, wanted in self.side.dataset.by_unit(positions)
         }
-        answers = yield Visit(self.side.dataset, dict(jobs))
+        answers = yield from Visit(self.side.dataset, jobs)
         for unit, (_, _, _, cells) in answers.items():
             self.seen.counted(unit).update(cells)
         self.seen.add("blocks", (tally for _, _, tally, _ in answers.values()))

@@ -61,7 +61,7 @@ def splitters(side: Side, column: str, ranges: int) -> Steps[pa.Array]:
         return none
     stride = max(1, dataset.rows // (ranges * _SAMPLE_PER_RANGE))
     step = partial(_strided, side.scope, column, stride)
-    pieces = yield Scan(dataset, side.scope.reading([column]), step, chained)
+    pieces = yield from Scan(dataset, side.scope.reading([column]), step, chained)
     sample = pa.concat_arrays([none, *pieces])
     if not len(sample):
         return none

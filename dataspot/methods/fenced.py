@@ -33,15 +33,17 @@ from dataspot.requests import Steps, Visit
 
 
 class _Drawn(NamedTuple):
+    """What one unit shows about the rows drawn from it."""
+
     outcomes: np.ndarray
-    """As far as the rows' own unit tells."""
+    """Not final: a clean row has yet to pass the fences between units."""
     keys: list[PlainKey]
-    """Of the rows that are clean so far."""
-    landmarks: Rows
+    """The keys of the rows that are clean so far."""
+    to_compare: Rows
     """The drawn rows and the ends of their blocks, to be compared across blocks."""
     blocks: list[int]
     tally: ViolationCount
-    """Of the blocks met for the first time."""
+    """The violations in blocks that no earlier round counted."""
 
 
 class FenceSampler(TrialSampler):
@@ -68,7 +70,7 @@ class FenceSampler(TrialSampler):
         self._usable = usable_claims(ordering, self._claims, nulls)
         self._claimed = cache(self._claimed_fence)
         self._decoded: dict[tuple[int, int], Fence | None] = {}
-        self._landmarks: list[Rows] = []
+        self._compared_rows: list[Rows] = []
 
     def cost_of(self, draws: float) -> Estimate:
         dataset = self.side.dataset
@@ -76,13 +78,13 @@ class FenceSampler(TrialSampler):
         hits = draws
         if stored and min(self._profiles[name].overlap for name in stored) > 2:
             blocks = dataset.rows / self._profiles[stored[0]].mean_rows
-            hits *= 1 + 2 * np.log2(max(1, blocks / draws))  # Fences must be decoded.
+            hits *= 1 + 2 * np.log2(max(1, blocks / draws))  # Reading the fences too.
         return blocks_estimate(self.side, self._profiles, hits, 0.5)
 
     def hunt(self, draws: np.ndarray, budget: int) -> Steps[np.ndarray]:
         dataset, lead = self.side.dataset, self._ordering.columns[0]
         claims = self._claims[0]
-        reach = (
+        ends, starts = (
             (claims.lows, claims.highs)
             if self._ordering.descending
             else (claims.highs, claims.lows)
@@ -93,8 +95,8 @@ class FenceSampler(TrialSampler):
             (before, after)
             for sequence in self._sequences.values()
             for before, after in pairwise(sequence)
-            if (last := reach[0][before]) is not None
-            and (first := reach[1][after]) is not None
+            if (last := ends[before]) is not None
+            and (first := starts[after]) is not None
             and not (self._ordering.may_follow((last,), (first,)) or (lenient and last == first))
         ]
         units = [unit for pair in reversed(pairs) for unit in pair]
@@ -108,7 +110,7 @@ class FenceSampler(TrialSampler):
             unit: partial(_draw_in_unit, ordering, wanted, {*self.seen.counted(unit)})
             for unit, wanted in dataset.by_unit(positions)
         }
-        answers: dict[int, _Drawn] = yield Visit(dataset, dict(jobs))
+        answers = yield from Visit(dataset, jobs)
         paths = {unit: self._path(unit) for unit, drawn in answers.items() if drawn.keys}
         unsettled = {
             pair
@@ -124,11 +126,14 @@ class FenceSampler(TrialSampler):
                 if not within(ordering, key, paths[unit], self._claimed, self._decoded.get):
                     drawn.outcomes[row] = SUSPECT
         self.seen.add("blocks", (drawn.tally for drawn in answers.values()))
-        self._compare_landmarks([drawn.landmarks for drawn in answers.values()])
+        self._compare_across_blocks([drawn.to_compare for drawn in answers.values()])
         return joined(drawn.outcomes for drawn in answers.values()).astype(np.int8)[again]
 
     def _path(self, unit: int) -> list[tuple[tuple[int, int], bool]]:
-        """The boundaries on the way to a unit, each as the units on its two sides."""
+        """The boundaries that a binary search for a unit meets.
+
+        Each is the pair of units on its two sides, and whether this unit lies after it.
+        """
         sequence, place = self._sequences[self._groups[unit]], self._places[unit]
         boundaries = ancestors(place, len(sequence))
         return [((sequence[b - 1], sequence[b]), place >= b) for b in boundaries]
@@ -142,7 +147,7 @@ class FenceSampler(TrialSampler):
         return claimed_fence(self._ordering, ranges)
 
     def _decode_fences(self, boundaries: Sequence[tuple[int, int]], reach: int = 1) -> Steps[None]:
-        """From the nearest live rows within `reach` units, which doubles until there are some."""
+        """Reads the live rows nearest each boundary. `reach` units doubles until some are found."""
         if not boundaries:
             return
         near = {}
@@ -157,24 +162,24 @@ class FenceSampler(TrialSampler):
             unit: partial(_unit_edges, self._ordering, unit in heads, unit in tails)
             for unit in sorted(heads | tails)
         }
-        edges = yield Visit(self.side.dataset, dict(jobs))
+        edges = yield from Visit(self.side.dataset, jobs)
         for pair, (earlier, later) in near.items():
             tail = next((edges[unit][1] for unit in earlier if edges[unit][1]), ())
             head = next((edges[unit][0] for unit in later if edges[unit][0]), ())
             self._decoded[pair] = decoded_fence(self._ordering, tail, head)
         yield from self._decode_fences([b for b in boundaries if not self._decoded[b]], 2 * reach)
 
-    def _compare_landmarks(self, landmarks: list[Rows]) -> None:
-        """Any rows, less their longest ordered subsequence, are a certain count."""
-        rows = Rows.concat([*self._landmarks, *landmarks]).in_order()
-        self._landmarks = [rows]
+    def _compare_across_blocks(self, to_compare: list[Rows]) -> None:
+        """Rows that are out of order within any subset are a lower bound for the whole dataset."""
+        rows = Rows.concat([*self._compared_rows, *to_compare]).in_order()
+        self._compared_rows = [rows]
         groups = self._groups[self.side.dataset.units_at(rows.positions)]
         order = np.argsort(groups, kind="stable")
         self.seen.replace("rows", self._ordering.misplaced(rows.take(order), groups[order])[0])
 
 
 class _Blocks:
-    """A unit, cut by the first key column that statistics do not claim to be constant in it."""
+    """A unit's blocks, taken from the first key column whose minimum and maximum differ."""
 
     def __init__(self, ordering: Ordering, reader: UnitReader) -> None:
         self._ordering, self._reader, self._constant = ordering, reader, []
@@ -218,11 +223,11 @@ class _Blocks:
 def _unit_edges(
     ordering: Ordering, head: bool, tail: bool, reader: UnitReader
 ) -> tuple[list[PlainKey], list[PlainKey]]:
+    """The first and the last live keys of a unit, where `head` and `tail` ask for them."""
     blocks = _Blocks(ordering, reader)
-    inward = range(blocks.count)
-    return blocks.edge(inward if head else (), False), blocks.edge(
-        inward[::-1] if tail else (), True
-    )
+    first = blocks.edge(range(blocks.count), tail=False) if head else []
+    last = blocks.edge(range(blocks.count)[::-1], tail=True) if tail else []
+    return first, last
 
 
 def _draw_in_unit(
@@ -232,9 +237,12 @@ def _draw_in_unit(
     fences = cache(blocks.claimed_fence), cache(blocks.decoded_fence)
     owners = np.searchsorted(blocks.starts, positions - reader.start, "right") - 1
     outcomes = np.full(len(positions), OUT, np.int8)
-    keys, landmarks, tallies = [], [], []
+    keys, to_compare, tallies = [], [], []
     visited = sorted(
-        {*blocks_at(blocks.starts, positions - reader.start), *_crossed(ordering, blocks)}
+        {
+            *blocks_at(blocks.starts, positions - reader.start),
+            *_blocks_out_of_order(ordering, blocks),
+        }
     )
     for block in visited:
         rows, ours = blocks.read(block), np.flatnonzero(owners == block)
@@ -251,9 +259,9 @@ def _draw_in_unit(
         ours = ours if live is None else ours[live[at]]
         at = kept.index_of(positions[ours])
         ends = np.array([0, len(kept) - 1] if len(kept) else [], np.int64)
-        landmarks.append(kept.take(np.append(at, ends)).select(ordering.columns))
+        to_compare.append(kept.take(np.append(at, ends)).select(ordering.columns))
         misplaced = set(removed.tolist())
-        drawn_keys = plain_keys(landmarks[-1].table, ordering.columns)
+        drawn_keys = plain_keys(to_compare[-1].table, ordering.columns)
         for draw, row, key in zip(ours.tolist(), at.tolist(), drawn_keys, strict=False):
             path = ((b, block >= b) for b in ancestors(block, blocks.count))
             if row in misplaced:
@@ -263,11 +271,11 @@ def _draw_in_unit(
                 keys.append(key)
             else:
                 outcomes[draw] = SUSPECT
-    return _Drawn(outcomes, keys, Rows.concat(landmarks), visited, merge_tallies(tallies))
+    return _Drawn(outcomes, keys, Rows.concat(to_compare), visited, merge_tallies(tallies))
 
 
-def _crossed(ordering: Ordering, blocks: _Blocks) -> tuple[int, ...]:
-    """The first two blocks whose claimed ranges begin in the wrong order: worth a look."""
+def _blocks_out_of_order(ordering: Ordering, blocks: _Blocks) -> tuple[int, ...]:
+    """The first two neighbouring blocks whose statistics say that they are out of order."""
     firsts = blocks.claims.highs if ordering.descending else blocks.claims.lows
     if None not in firsts:
         for block, (before, after) in enumerate(pairwise(firsts)):

@@ -1,7 +1,8 @@
-"""Fences between runs of rows. Each is a fixed function of the data, true or not.
+"""A fence is a key that separates two neighbouring units, or two neighbouring blocks.
 
-A row passes if it is on the proper side of every fence that a binary search for its run meets. Any
-two passing rows of different runs share the fence that parts them, so they are in order.
+It depends on the data alone, never on the draws, and the bound holds even if it is wrong.
+A row passes if it is on the proper side of every fence that a binary search for its block meets.
+Two passing rows of different blocks have both passed a fence between them, so they are in order.
 """
 
 from __future__ import annotations
@@ -38,9 +39,9 @@ class Fence(NamedTuple):
 
 
 def usable_claims(ordering: Ordering, columns: Sequence[Claims], nulls: bool) -> Sequence[Claims]:
-    """Of key columns' claims on a sequence of runs, the leading ones whose fences spare clean rows.
+    """The statistics of those leading key columns that give fences which ordered rows pass.
 
-    Ranges leave out nulls, and take in rows that are out of scope and may be in any order.
+    Minima and maxima ignore nulls, and include rows out of scope, which may be in any order.
     """
     if nulls and ordering.scope.nulls == "value":
         return []
@@ -52,7 +53,7 @@ def usable_claims(ordering: Ordering, columns: Sequence[Claims], nulls: bool) ->
 
 
 def claimed_fence(ordering: Ordering, ranges: Iterable[tuple[Range, Range]]) -> Fence:
-    """As much as each key column's claimed range before and after the boundary settles."""
+    """A fence from each key column's minimum and maximum, before and after the boundary."""
     key: list[Any] = []
     for before, after in ranges:
         if None in (*before, *after):
@@ -91,7 +92,7 @@ def within(
 def decoded_fence(
     ordering: Ordering, before: Sequence[PlainKey], after: Sequence[PlainKey]
 ) -> Fence | None:
-    """From the live rows nearest the boundary. The median shrugs off a few misplaced ones."""
+    """The median of the live keys nearest the boundary, so a few misplaced ones do not move it."""
     if not after:
         return Fence(before[-1], "before" if ordering.strict else "both") if before else None
     reach = min(WINDOW - 1, len(before), len(after) - 1)

@@ -53,7 +53,7 @@ def contradicted_blocks(
     if not units:
         return joined([])
     find = partial(_contradicted, contradicts, reading, budget // len(units))
-    found = yield Visit(dataset, {unit: partial(find, suspects[unit]) for unit in units})
+    found = yield from Visit(dataset, {unit: partial(find, suspects[unit]) for unit in units})
     return joined(found.values())
 
 
@@ -81,7 +81,7 @@ def extreme_rows(
     if not chosen:
         return joined([])
     find = partial(_extremes, column, max(2, budget // len(chosen)))
-    return joined((yield Visit(dataset, dict.fromkeys(chosen, find))).values())
+    return joined((yield from Visit(dataset, dict.fromkeys(chosen, find))).values())
 
 
 def _extremes(column: str, limit: int, reader: UnitReader) -> np.ndarray:

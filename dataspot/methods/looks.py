@@ -1,4 +1,8 @@
-"""Uniform trials, taken in looks that spend alpha."""
+"""Sampling by uniform, independent trials.
+
+A *look* computes the interval from the trials so far. Each look uses up part of alpha, so that the
+chance of a wrong bound stays within the goal's alpha wherever sampling stops.
+"""
 
 from __future__ import annotations
 
@@ -12,17 +16,20 @@ from typing import NamedTuple
 import numpy as np
 
 from dataspot.errors import OverBudget
-from dataspot.methods.check import Goal, Measurement, Sampler
+from dataspot.methods.check import Goal, Measurement, Sampler, Stop
 from dataspot.methods.costs import Estimate
 from dataspot.methods.scope import Side
 from dataspot.requests import Steps, ready
 from dataspot.stats.intervals import clean_trials_needed, lower_bound, upper_bound
 
 OUT, CLEAN, SUSPECT, PROVEN = range(4)
-"""What a draw can come to. A suspect fails its trial, but only a proven one raises `lower`."""
+"""A draw's outcome. OUT is out of scope, and no trial. PROVEN is a violation in decoded rows.
+
+SUSPECT is a violation if the files' statistics are true. It raises `upper`, but never `lower`.
+"""
 
 _FIRST_LOOK_SHARE, _LATER_LOOKS_SHARE = 0.7, 0.25
-"""How much of a scan's work sampling may risk before the scan is the better buy."""
+"""The share of a scan's work beyond which sampling gives up, and the scan is run instead."""
 _PILOT_DRAWS = 24
 
 
@@ -59,7 +66,7 @@ class TrialSampler(Sampler):
         self._draws = np.empty(0, np.int64)
         self._outcomes = np.empty(0, np.int8)
         self._hunted = self._draws
-        """What the hunt left under suspicion."""
+        """Hunted rows that are still suspect."""
         self._has_hunted = False
 
     @property
@@ -79,11 +86,11 @@ class TrialSampler(Sampler):
     def cost_of(self, draws: float) -> Estimate: ...
 
     def hunt(self, draws: np.ndarray, budget: int) -> Steps[np.ndarray]:
-        """More to judge, shaped as draws are, for witnesses only."""
+        """Extra rows to judge, in the form of draws. They can be witnesses, but never trials."""
         return ready(draws[:0])
 
     def settle(self, suspects: np.ndarray) -> Steps[np.ndarray]:
-        """Judge suspects again, at whatever cost it takes to be sure."""
+        """Judge suspects again without trusting statistics. By default they stay suspect."""
         return ready(np.full(len(suspects), SUSPECT, np.int8))
 
     def estimate(self) -> Estimate:
@@ -99,18 +106,18 @@ class TrialSampler(Sampler):
             allowed = ceiling * (_LATER_LOOKS_SHARE if number else _FIRST_LOOK_SHARE)
             try:
                 if not (yield from self._reach(look.trials, allowed)):
-                    return self._with_seen(found, "a scan is cheaper than more draws")
+                    return self._with_seen(found, Stop.SCAN_IS_CHEAPER)
                 last = len(self._draws) >= self.goal.max_draws and self._trials <= look.trials
                 if self._worth_settling(look, last):
                     yield from self._settle()
             except OverBudget:
-                return self._with_seen(found, "stopped at `max_bytes`")
+                return self._with_seen(found, Stop.MAX_BYTES)
             found = self._measure(look)
             if self.goal.verdict(found) != "inconclusive":
                 return found
             if last:
-                return replace(found, remark="stopped at `max_draws`")
-        return replace(found, remark="statistics cast doubt on rows that only a scan can clear")
+                return replace(found, stopped=Stop.MAX_DRAWS)
+        return replace(found, stopped=Stop.UNCONFIRMED_SUSPECTS)
 
     @property
     def _trials(self) -> int:
@@ -120,13 +127,16 @@ class TrialSampler(Sampler):
         """Draw until there are so many trials or `max_draws`; False if that costs too much."""
         while (missing := trials - self._trials) > 0 and len(self._draws) < self.goal.max_draws:
             drawn = len(self._draws)
-            if self._trials < drawn:  # A margin makes one more round enough, nearly always.
+            if self._trials < drawn:
+                # Make up for draws out of scope, with a margin so that one more round is enough.
                 missing = math.ceil((missing + 3 * missing**0.5) * drawn / max(1, self._trials))
             wanted = min(missing * self.lookahead, self.goal.max_draws - drawn)
             if drawn and self.cost_of(drawn + wanted).work > allowed_work:
                 return False
             pilot = not drawn and self._pilot_pays(min(missing, wanted), allowed_work)
-            hunts, wanted = not pilot and not self._has_hunted, _PILOT_DRAWS if pilot else wanted
+            if pilot:
+                wanted = _PILOT_DRAWS
+            hunts = not pilot and not self._has_hunted
             draws = self.draw(wanted, self._rng)
             self._draws = np.concatenate([self._draws, draws]) if drawn else draws
             hunted = (yield from self.hunt(self._draws, trials)) if hunts else draws[:0]
@@ -137,7 +147,7 @@ class TrialSampler(Sampler):
         return True
 
     def _pilot_pays(self, draws: int, allowed_work: float) -> bool:
-        """Whether to learn from a few draws that the scope is so narrow that a scan is cheaper."""
+        """Whether to start with a few draws, in case so few are in scope that a scan is cheaper."""
         if draws < 4 * _PILOT_DRAWS or not self.side.may_be_narrow:
             return False
         work = self.cost_of(draws).work
@@ -160,6 +170,7 @@ class TrialSampler(Sampler):
         self._hunted = self._hunted[:0]
 
     def _measure(self, look: Look, proof: int = PROVEN) -> Measurement:
+        """With `proof=SUSPECT`, the interval as it would be if every suspect were confirmed."""
         outcomes = self._outcomes[self._outcomes != OUT][: look.trials]
         trials, failures = len(outcomes), int((outcomes >= SUSPECT).sum())
         risk = look.alpha / 2
@@ -174,7 +185,7 @@ class TrialSampler(Sampler):
         )
         return self._with_seen(found, None)
 
-    def _with_seen(self, found: Measurement, remark: str | None) -> Measurement:
+    def _with_seen(self, found: Measurement, stopped: Stop | None) -> Measurement:
         seen = self.seen.tally
         lower = max(found.lower or 0.0, seen.count / max(1, self.population))
         return replace(
@@ -182,6 +193,6 @@ class TrialSampler(Sampler):
             lower=lower,
             upper=max(lower, found.upper or 0.0),
             seen=seen,
-            remark=remark,
+            stopped=stopped,
             assumes_statistics=self.assumes_statistics,
         )

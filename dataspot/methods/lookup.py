@@ -38,7 +38,7 @@ class Probes:
 
     keys: Keys
     values: dict[str, list[Any]]
-    """Their plain values, by the searched side's steerable columns."""
+    """As Python values, for each column of the searched side whose statistics can prune."""
 
     @classmethod
     def of(cls, rows: Rows, own: Codec, searched: Codec) -> Probes:
@@ -47,7 +47,7 @@ class Probes:
 
 
 def covers(low: Any, high: Any, value: Any) -> bool:
-    """Whether a claimed range admits a value. Statistics leave out null and NaN, so all do."""
+    """Whether a value lies in a range. Statistics ignore null and NaN, so those always may."""
     if value is None or value != value:
         return True
     return (low is None or low <= value) and (high is None or value <= high)
@@ -67,7 +67,7 @@ def covering(claims: Claims, values: Sequence[Any]) -> list[int]:
 
 
 def admitted(claims: Claims, ordered: Sequence[Any]) -> set[Any]:
-    """Those of some ascending values that any claimed range admits."""
+    """The values, given in ascending order, that lie within at least one claimed range."""
     depth = np.zeros(len(ordered) + 1, np.int64)
     for low, high in zip(claims.lows, claims.highs, strict=True):
         first, stop = _within(ordered, low, high)
@@ -100,6 +100,7 @@ class Matcher:
         return self.thinned(self.scope.live(hits).select(self.columns))
 
     def thinned(self, rows: Rows) -> Rows:
+        """Drops repeated rows, if `distinct` allows it."""
         nested = any(family(field.type) == "nested" for field in rows.table.schema)
         if not self.distinct or nested:
             return rows
@@ -109,7 +110,7 @@ class Matcher:
         return rows.filter(keep)
 
     def search(self, keys: Keys, values: Sequence[Any], reader: UnitReader) -> Rows:
-        """The matches in the blocks of one unit that claim any of the values."""
+        """The matches in those blocks of one unit whose statistics admit one of the values."""
         spans = [(0, reader.rows)]
         if self.steering is not None:
             blocks = covering(reader.block_claims(self.steering), values)
@@ -138,7 +139,7 @@ class Finder:
     def survey(
         cls, side: Side, codec: Codec, columns: Sequence[str], distinct: bool
     ) -> Steps[Finder]:
-        """Learns from statistics how well they narrow a search."""
+        """Chooses the column whose statistics prune best, and estimates the blocks per key."""
         dataset = side.dataset
         if not dataset.seekable or not dataset.rows:
             return cls(side, Matcher(side.scope, codec, columns, distinct), {}, np.inf)
@@ -160,7 +161,7 @@ class Finder:
     def streams(self, keys: float, frugal: bool = False) -> bool:
         """Whether statistics would prune too little to be worth following.
 
-        `frugal` follows them wherever they spare half the decoding, even if a pass is quicker.
+        With `frugal` they are followed if that halves the decoding, even where a scan is quicker.
         """
         if not self.profiles:
             return True
@@ -171,7 +172,7 @@ class Finder:
         return self._guided_cost(keys) if guided else self._stream_cost()
 
     def guided(self, probes: Probes, searched: np.ndarray | None = None) -> Steps[Rows]:
-        """The matches in the blocks that claim a key.
+        """The matches in the blocks whose statistics admit a key. False statistics hide matches.
 
         `searched` has, for each probe, a unit that need not be searched for it.
         """
@@ -184,7 +185,7 @@ class Finder:
             if len(wanted):
                 values = [steered[probe] for probe in wanted.tolist()] if steered else []
                 jobs[unit] = partial(matcher.search, take(probes.keys, wanted), values)
-        answers = yield Visit(dataset, dict(jobs))
+        answers = yield from Visit(dataset, jobs)
         return self._united(matcher.merge([list(answers.values())]))
 
     def stream(self, probes: Probes) -> Steps[Rows]:
@@ -192,13 +193,13 @@ class Finder:
         matcher = self.matcher
         step = partial(matcher.batch_matches, key_set(probes.keys))
         reading = self.side.scope.reading(matcher.columns)
-        return self._united((yield Scan(self.side.dataset, reading, step, matcher.merge)))
+        return self._united((yield from Scan(self.side.dataset, reading, step, matcher.merge)))
 
     def _united(self, pieces: list[Rows]) -> Rows:
         return pieces[0] if pieces else Rows.empty(self.side.dataset.schema, self.matcher.columns)
 
     def _candidates(self, probes: Probes) -> dict[int, np.ndarray]:
-        """For each unit, the probes that it claims in every steerable column."""
+        """For each unit, the probes that its statistics admit in every key column."""
         dataset, count = self.side.dataset, len(probes.keys[0])
         columns = []
         for name, values in probes.values.items():

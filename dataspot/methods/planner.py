@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dataspot.errors import ConfigError, OverBudget, TooLarge
-from dataspot.methods.check import Check, Goal, Measurement, Sampler
+from dataspot.methods.check import Check, Goal, Measurement, Sampler, Stop
 from dataspot.methods.costs import Estimate
 from dataspot.methods.looks import first_look
 from dataspot.methods.tally import ViolationCount
@@ -65,7 +65,7 @@ def plan(check: Check, goal: Goal) -> Steps[Plan]:
     return Plan(best.method, best, estimate, scan, f"about {saving:,.0f} times cheaper than a scan")
 
 
-def decide(
+def _decide(
     check: Check, goal: Goal, earlier: Steps[np.ndarray | None] | None = None
 ) -> Steps[Measurement]:
     """`earlier` finds the positions of an earlier run's witnesses, if the rule failed in it."""
@@ -75,15 +75,14 @@ def decide(
         chosen = yield from plan(check, goal)
         if (sampler := chosen.sampler) is not None:
             found = replace(found, method=sampler.method)
-            stands = False
+            failure_stands = False
             if earlier is not None and (suspects := (yield from earlier)) is not None:
                 looked = len(suspects) > 0 and (yield from sampler.look_at(suspects))
-                stands = not looked or sampler.seen.tally.count > 0
+                failure_stands = not looked or sampler.seen.tally.count > 0
             scans = goal.mode == "auto" and chosen.scan.bytes <= (goal.max_bytes or math.inf)
             found = yield from sampler.run(chosen.scan.work if scans else math.inf)
-            if stands and goal.verdict(found) == "pass":
-                remark = "the earlier failure is not ruled out; only a scan can clear it"
-                found = replace(found, upper=1.0, remark=remark)
+            if failure_stands and goal.verdict(found) == "pass":
+                found = replace(found, upper=1.0, stopped=Stop.EARLIER_FAILURE, remark=None)
             if not scans or goal.verdict(found) != "inconclusive":
                 return found
         try:
@@ -91,7 +90,25 @@ def decide(
         except TooLarge as refusal:
             if sampler is None:
                 raise
-            return replace(found, remark=f"no full count can settle it, as {refusal.cause}")
+            return replace(found, stopped=Stop.TOO_LARGE_TO_COUNT, remark=refusal.cause)
     except OverBudget:
         seen = sampler.seen.tally if sampler else ViolationCount()
-        return replace(found, seen=seen, remark="stopped at `max_bytes`")
+        return replace(found, seen=seen, stopped=Stop.MAX_BYTES, remark=None)
+
+
+def decide(
+    check: Check, goal: Goal, earlier: Steps[np.ndarray | None] | None = None
+) -> Steps[Measurement]:
+    found = yield from _decide(check, goal, earlier)
+    if found.stopped is None:
+        return found
+    words = {
+        Stop.MAX_BYTES: "stopped at `max_bytes`",
+        Stop.MAX_DRAWS: "stopped at `max_draws`",
+        Stop.SCAN_IS_CHEAPER: "a scan is cheaper than more draws",
+        Stop.UNCONFIRMED_SUSPECTS: "statistics cast doubt on rows that only a scan can clear",
+        Stop.EARLIER_FAILURE: "the earlier failure is not ruled out; only a scan can clear it",
+    }.get(found.stopped)
+    if words is None:
+        return replace(found, remark=f"no full count can settle it, as {found.remark}")
+    return replace(found, remark="; ".join(filter(None, [found.remark, words])))

@@ -28,13 +28,13 @@ from dataspot.values.arrays import as_mask
 from dataspot.values.plain import plain
 
 MAX_NOMINATED = 8_000_000
-"""Past so many repeated hashes, it is cheaper to shuffle every key than to pick them out."""
+"""With more repeated hashes than this, shuffling every key is cheaper than filtering by them."""
 _PICKED_BATCH_ROWS = 1 << 20
 
 
 @dataclass(frozen=True)
 class Repeats:
-    """The part that runs on workers."""
+    """Finds repeated keys in batches and buckets. Runs on workers."""
 
     scope: Scope
     codec: Codec
@@ -53,7 +53,7 @@ class Repeats:
             yield reader.read(columns, [span for _, span in batch])
 
     def among(self, rows: Rows) -> tuple[ViolationCount, np.ndarray]:
-        """The surplus among live rows that are in order, as a tally and as indices."""
+        """The rows that repeat an earlier key, as a tally and as indices. Rows must be in order."""
         later, first = repeats(self.codec(rows.table))
         return tally_of(rows, later, self.codec.columns, first), later
 
@@ -74,6 +74,7 @@ class Repeats:
     def emit_rows(
         self, nominated: KeyIndex | None, reader: UnitReader
     ) -> Iterator[tuple[pa.Table, ViolationCount]]:
+        """Each batch's distinct keys; only those whose hash is `nominated`, if that is given."""
         for rows in self.batches(reader):
             firsts, tally = self.within_batch(rows)
             hashes = hash_keys(self.codec(firsts.table))
@@ -85,6 +86,7 @@ class Repeats:
     def emit_shared(
         self, column: str, shared: dict[int, tuple[Any, Any]], reader: UnitReader
     ) -> Iterator[tuple[pa.Table, ViolationCount]]:
+        """The distinct keys in the part of each batch's range that overlaps another batch's."""
         for rows in self.batches(reader):
             if (bounds := shared.get(rows.where[0] if len(rows) else -1)) is not None:
                 values = rows.table[column]
@@ -109,20 +111,23 @@ def count_scattered(side: Side, counter: Repeats, share: float = 1.0) -> Steps[V
         feed = Feed(dataset, columns, counter.emit_hashes, share=share)
         buckets = bucket_count(rows * 16)
         reduce = partial(_repeated_hashes, MAX_NOMINATED // buckets)
-        tally, found = yield Shuffle([feed], merge_tallies, buckets, rows * 8, reduce)
-        if all(hashes is not None for hashes in found):
-            nominated = KeyIndex([pa.array(np.concatenate(found).view(np.int64))]).prepared()
+        tally, found = yield from Shuffle([feed], merge_tallies, buckets, rows * 8, reduce)
+        repeated = [hashes for hashes in found if hashes is not None]
+        if len(repeated) == len(found):
+            nominated = KeyIndex([pa.array(np.concatenate(repeated).view(np.int64))]).prepared()
             if not nominated.size:
                 return tally
             rows = min(rows, nominated.size * len(dataset.units) * 2)
     feed = Feed(dataset, columns, partial(counter.emit_rows, nominated), share=share)
     size = rows * width
-    tally, across = yield Shuffle([feed], merge_tallies, bucket_count(size), size, counter.reduce)
+    tally, across = yield from Shuffle(
+        [feed], merge_tallies, bucket_count(size), size, counter.reduce
+    )
     return merge_tallies([tally, *across])
 
 
 def _repeated_hashes(limit: int, bucket: int, tables: Iterator[pa.Table]) -> np.ndarray | None:
-    """None if there are more than `limit`, or so many rows that one key must dominate."""
+    """A bucket's repeated hashes. None if they are over `limit`, or the bucket is oversized."""
     pieces, size = [np.empty(0, np.uint64)], 0
     for table in tables:
         pieces += [chunk.to_numpy() for chunk in table[ROUTE].chunks]
@@ -146,7 +151,9 @@ class _Range(NamedTuple):
 def count_clustered(side: Side, counter: Repeats, column: str) -> Steps[ViolationCount]:
     """Counts within each batch, then shuffles only rows where batches' true ranges overlap."""
     dataset, columns = side.dataset, side.scope.reading(counter.codec.columns)
-    tally, ranges = yield Scan(dataset, columns, partial(_ranged, counter, column), _merge_ranged)
+    tally, ranges = yield from Scan(
+        dataset, columns, partial(_ranged, counter, column), _merge_ranged
+    )
     shared = _shared_ends(ranges)
     if not shared:
         return tally
@@ -154,7 +161,7 @@ def count_clustered(side: Side, counter: Repeats, column: str) -> Steps[Violatio
     feed = Feed(dataset, columns, partial(counter.emit_shared, column, shared), units)
     rows = sum(batch.rows for batch in ranges if batch.position in shared)
     size = rows * row_bytes(dataset, counter.codec.columns)
-    _, across = yield Shuffle([feed], merge_tallies, bucket_count(size), size, counter.reduce)
+    _, across = yield from Shuffle([feed], merge_tallies, bucket_count(size), size, counter.reduce)
     return merge_tallies([tally, *across])
 
 
@@ -174,7 +181,7 @@ def _merge_ranged(
 
 
 def _shared_ends(ranges: Sequence[_Range]) -> dict[int, tuple[Any, Any]]:
-    """By batch: up to which value, and from which, its keys may also be in another batch."""
+    """For each batch that overlaps another: (a, b), where keys ≤ a or ≥ b may be in the other."""
     shared: dict[int, tuple[Any, Any]] = {r.position: (None, None) for r in ranges if r.has_nulls}
     valued = [batch for batch in ranges if batch.low.is_valid]
     if not valued:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +29,7 @@ from dataspot.requests import Scan, Steps, Visit, ready
 
 @dataclass(frozen=True)
 class Faults:
-    """What a test makes of some rows. Every array runs along those rows."""
+    """The result of testing some rows. Every array has one entry for each row."""
 
     bad: np.ndarray
     undefined: np.ndarray | None = None
@@ -44,18 +45,31 @@ class Faults:
 RowTest = Callable[[Rows], Faults]
 
 
+class _Judged(NamedTuple):
+    tally: ViolationCount
+    live: np.ndarray | None
+    failing_nulls: np.ndarray | None
+    """This and `live` are the scope's masks, over all rows."""
+    tested: Rows
+    bad: np.ndarray
+    skipped: np.ndarray | None
+    """This and `bad` are masks over `tested`. A skipped row's result was null."""
+
+
 @dataclass(frozen=True)
 class RowJudge:
+    """Applies a rule's scope and test to rows. Runs on workers."""
+
     scope: Scope
     columns: Sequence[str]
     test: RowTest
 
     def tally(self, rows: Rows) -> ViolationCount:
-        return self._judged(rows)[0]
+        return self._judged(rows).tally
 
     def outcomes(self, rows: Rows, positions: np.ndarray) -> tuple[ViolationCount, np.ndarray]:
         """The tally of all these rows, which are in order, and the outcome of some of them."""
-        tally, (live, failing), kept, bad, skipped = self._judged(rows)
+        tally, live, failing, kept, bad, skipped = self._judged(rows)
         at = rows.index_of(positions)
         outcomes = np.full(len(positions), OUT, np.int8)
         if failing is not None:
@@ -67,16 +81,8 @@ class RowJudge:
             outcomes[judged[skipped[among_kept]]] = OUT
         return tally, outcomes
 
-    def _judged(
-        self, rows: Rows
-    ) -> tuple[
-        ViolationCount,
-        tuple[np.ndarray | None, np.ndarray | None],
-        Rows,
-        np.ndarray,
-        np.ndarray | None,
-    ]:
-        live, failing = masks = self.scope.masks(rows)
+    def _judged(self, rows: Rows) -> _Judged:
+        live, failing = self.scope.masks(rows)
         kept = rows.filter(live)
         faults = self.test(kept) if len(kept) else Faults(np.zeros(0, bool))
         bad, skipped = faults.bad, None
@@ -99,7 +105,7 @@ class RowJudge:
         if failing is not None:
             nulls = tally_of(rows, np.flatnonzero(failing), self.columns)
             tally = merge_tallies([tally, replace(nulls, rows=nulls.count)])
-        return tally, masks, kept, bad, skipped
+        return _Judged(tally, live, failing, kept, bad, skipped)
 
 
 class RowCheck(Check):
@@ -119,12 +125,12 @@ class RowCheck(Check):
         self.reading = side.scope.reading(columns)
 
     def test(self) -> Steps[RowTest]:
-        """A check whose test takes reading passes None to the constructor and overrides this."""
+        """A subclass that must read data to build its test passes None, and overrides this."""
         assert self._test is not None
         return ready(self._test)
 
     def hunt(self, budget: int, profiles: dict[str, BlockProfile]) -> Steps[np.ndarray]:
-        """Positions in the blocks that statistics point to."""
+        """A position in each block whose statistics suggest a violation."""
         dataset, scope, found = self.side.dataset, self.side.scope, []
         if self._contradicts:
             hunt = contradicted_blocks(
@@ -138,7 +144,7 @@ class RowCheck(Check):
 
     def exact(self) -> Steps[Measurement]:
         judge = RowJudge(self.side.scope, self.columns, (yield from self.test()))
-        tally = yield Scan(self.side.dataset, self.reading, judge.tally, merge_tallies)
+        tally = yield from Scan(self.side.dataset, self.reading, judge.tally, merge_tallies)
         return counted(self.exact_method, tally)
 
     def exact_estimate(self) -> Estimate:
@@ -154,7 +160,7 @@ def has_nulls(column: str, low: object, high: object, nulls: int | None) -> bool
 
 
 class RowSampler(TrialSampler):
-    """The trial is the drawn row; the rest of its block is judged for witnesses."""
+    """Only the drawn row is a trial. Violations in the rest of its block are witnesses."""
 
     method = "rows"
 
@@ -185,7 +191,7 @@ class RowSampler(TrialSampler):
             unit: partial(_judge_cells, judge, check.reading, wanted, {*self.seen.counted(unit)})
             for unit, wanted in dataset.by_unit(positions)
         }
-        answers = yield Visit(dataset, dict(jobs))
+        answers = yield from Visit(dataset, jobs)
         for unit, (_, _, cells) in answers.items():
             self.seen.counted(unit).update(cells)
         self.seen.add("blocks", (tally for tally, _, _ in answers.values()))
@@ -199,7 +205,10 @@ def _judge_cells(
     counted_cells: Collection[int],
     reader: UnitReader,
 ) -> tuple[ViolationCount, np.ndarray, list[int]]:
-    """Tallies each cell the first time it is met, so that no violation counts twice."""
+    """The violations in cells not counted before, each position's outcome, and those cells.
+
+    A cell is a run of rows that lies within one block of every column.
+    """
     starts = reader.cell_starts(columns)
     offsets = positions - reader.start
     cells = [cell for cell in blocks_at(starts, offsets) if cell not in counted_cells]

@@ -89,7 +89,7 @@ class Side:
 
 def open_sides(*wants: Want) -> Steps[list[Side]]:
     sides = []
-    for dataset, residual in (yield Open(wants)):
+    for dataset, residual in (yield from Open(wants)):
         scope = Scope(residual, dataset.shape.timezone)
         if fields := [field for field in dataset.unparsed if field.name in scope.reading(())]:
             scope = replace(scope, typed=partial(_typed, dataset.source.format, fields))
@@ -109,7 +109,7 @@ def _typed(format: Format, fields: Sequence[pa.Field], table: pa.Table) -> pa.Ta
 def collect(side: Side, columns: Sequence[str]) -> Steps[Rows]:
     """All live rows, on the driver. The caller checks that they fit."""
     step = partial(_live_columns, side.scope, columns)
-    pieces = yield Scan(side.dataset, side.scope.reading(columns), step, chained)
+    pieces = yield from Scan(side.dataset, side.scope.reading(columns), step, chained)
     return Rows.concat(pieces or [Rows.empty(side.dataset.schema, columns)])
 
 
@@ -120,7 +120,7 @@ def fetch(side: Side, columns: Sequence[str], positions: np.ndarray) -> Steps[Ro
         unit: partial(UnitReader.read_at, columns=columns, positions=wanted)
         for unit, wanted in dataset.by_unit(np.unique(positions))
     }
-    pieces = list((yield Visit(dataset, dict(jobs))).values())
+    pieces = list((yield from Visit(dataset, jobs)).values())
     return Rows.concat(pieces or [Rows.empty(dataset.schema, columns)])
 
 
@@ -130,13 +130,13 @@ def has_rows(side: Side) -> Steps[bool]:
     if not scope.filters or not dataset.rows:
         return dataset.rows > 0
     runs = [(range(len(dataset.units))[::-1], partial(_any_live, scope))]
-    return bool((yield Fold(dataset, scope.reading(()), runs, stops_early=True))[0])
+    return bool((yield from Fold(dataset, scope.reading(()), runs, stops_early=True))[0])
 
 
 def count_in_scope(side: Side) -> Steps[int]:
     """The rows in scope, those that fail as null included. Takes a pass."""
     step = partial(_rows_in_scope, side.scope)
-    return (yield Scan(side.dataset, side.scope.reading(()), step, sum))
+    return (yield from Scan[int](side.dataset, side.scope.reading(()), step, sum))
 
 
 def _rows_in_scope(scope: Scope, rows: Rows) -> int:

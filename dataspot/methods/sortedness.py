@@ -39,7 +39,7 @@ _QUICKLY_COUNTED_ROWS = 2_000_000
 
 
 class _Batch(NamedTuple):
-    """The live rows of one batch, in brief."""
+    """A summary of the live rows of one batch."""
 
     position: int
     rows: int
@@ -73,12 +73,12 @@ class SortedCheck(Check):
 
     def exact_estimate(self) -> Estimate:
         work = 0.5 if self._by_folder else SHUFFLE_WORK
-        return scan_estimate(
-            self.side, self.columns, work + _DISORDER_WORK * self._looks_unsorted()
-        )
+        if self._looks_unsorted():
+            work += _DISORDER_WORK
+        return scan_estimate(self.side, self.columns, work)
 
     def _looks_unsorted(self) -> bool:
-        """Counting disorder is slow, and one page of it fails a spot check."""
+        """Whether statistics show disorder in large data, which is slow to count exactly."""
         dataset = self.side.dataset
         if dataset.rows <= _QUICKLY_COUNTED_ROWS or self._per or self.side.scope.filters:
             return False
@@ -111,7 +111,9 @@ class SortedCheck(Check):
     def _count_in_folders(self) -> Steps[ViolationCount]:
         """One shared pass finds the stretches in disorder; only those are read again."""
         dataset, ordering = self.side.dataset, self._ordering
-        nulls, batches = yield Scan(dataset, ordering.reading, partial(_brief, ordering), _merge)
+        nulls, batches = yield from Scan(
+            dataset, ordering.reading, partial(_summarize, ordering), _merge
+        )
         units = dataset.units_at(np.array([batch.position for batch in batches], np.int64))
         groups, sequences = self._unit_groups(), defaultdict(list)
         for unit, batch in zip(units.tolist(), batches, strict=True):
@@ -121,7 +123,7 @@ class SortedCheck(Check):
             for sequence in sequences.values()
             for stretch in _disordered_stretches(ordering, sequence)
         ]
-        tallies = (yield Fold(dataset, ordering.reading, runs)) if runs else []
+        tallies = (yield from Fold(dataset, ordering.reading, runs)) if runs else []
         return merge_tallies([nulls, *tallies])
 
     def _count_in_groups(self) -> Steps[ViolationCount]:
@@ -131,11 +133,11 @@ class SortedCheck(Check):
         size = dataset.rows * row_bytes(dataset, columns)
         feed = Feed(dataset, self.side.scope.reading(columns), emit)
         reduce = partial(_count_bucket, self._ordering, per)
-        nulls, tallies = yield Shuffle([feed], merge_tallies, bucket_count(size), size, reduce)
+        nulls, tallies = yield from Shuffle([feed], merge_tallies, bucket_count(size), size, reduce)
         return merge_tallies([nulls, *tallies])
 
 
-def _brief(ordering: Ordering, rows: Rows) -> tuple[ViolationCount, list[_Batch]]:
+def _summarize(ordering: Ordering, rows: Rows) -> tuple[ViolationCount, list[_Batch]]:
     live, nulls = ordering.scope.split(rows, ordering.columns)
     if not len(live):
         return nulls, []
@@ -144,15 +146,15 @@ def _brief(ordering: Ordering, rows: Rows) -> tuple[ViolationCount, list[_Batch]
         order = ranks(keys, ordering.descending)
         ends = [int(order.argmin()), int(order.argmax())]
     least, greatest = plain_keys(live.take(np.array(ends) % len(live)).table, ordering.columns)
-    widths = [
-        -(not part.null_count) if part.type == pa.int64() else _longest(part) for part in keys
-    ]
+    widths = [_width(part) for part in keys]
     size = sum(part.nbytes for part in keys)
     return nulls, [_Batch(int(live.where[0]), len(live), size, ordered, least, greatest, widths)]
 
 
-def _longest(text: pa.Array) -> int:
-    return pc.max(pc.binary_length(text)).as_py() or 0
+def _width(key_part: pa.Array) -> int:
+    if key_part.type == pa.int64():
+        return 0 if key_part.null_count else -1
+    return pc.max(pc.binary_length(key_part)).as_py() or 0
 
 
 def _merge(
@@ -164,7 +166,10 @@ def _merge(
 def _disordered_stretches(
     ordering: Ordering, sequence: list[tuple[int, _Batch]]
 ) -> Iterator[list[tuple[int, _Batch]]]:
-    """Where all before a unit may precede all from it on, the count splits into a sum."""
+    """The stretches of units that hold disorder, each of which can be counted on its own.
+
+    A stretch ends where every row before may precede every row after.
+    """
     key = cmp_to_key(partial(compare, descending=ordering.descending))
     greatest = list(accumulate((b.greatest for _, b in sequence), partial(max, key=key)))
     least = list(accumulate((b.least for _, b in reversed(sequence)), partial(min, key=key)))[::-1]
@@ -203,7 +208,7 @@ def _count_in_memory(ordering: Ordering, batches: Iterator[Rows]) -> ViolationCo
 def _count_streaming(
     ordering: Ordering, total: int, widths: list[int], batches: Iterator[Rows]
 ) -> ViolationCount:
-    """Keeps only the piles' tops, on disk. The examples are rows that follow a later one."""
+    """Patience sorting, with its state on disk. An example sorts before the row ahead of it."""
     simple = widths == [-1]
     examples, previous, patience = ViolationCount(), None, None
     with tempfile.TemporaryFile(prefix="dataspot-") as scratch:

@@ -1,4 +1,4 @@
-"""`unique` by lookup: a trial fails if the drawn row has an earlier twin."""
+"""`unique` by lookup: a trial fails if an earlier row, its twin, has the same key."""
 
 from __future__ import annotations
 
@@ -27,14 +27,17 @@ _STREAM_LOOKAHEAD = 8
 
 
 class _Drawn(NamedTuple):
+    """What one unit shows about the rows drawn from it."""
+
     outcomes: np.ndarray
-    """As far as the rows' own unit tells."""
+    """Not final: a clean row may yet turn out to have a twin."""
     rows: Rows
-    """The live ones."""
+    """The drawn rows that are live."""
     twins: list[Rows]
+    """Rows of this unit that have one of their keys."""
     blocks: list[int]
     tally: ViolationCount
-    """Of the blocks met for the first time."""
+    """The violations in blocks that no earlier round counted."""
 
 
 class TwinSampler(TrialSampler):
@@ -69,7 +72,7 @@ class TwinSampler(TrialSampler):
             unit: partial(_draw_in_unit, matcher, self._guided, wanted, {*self.seen.counted(unit)})
             for unit, wanted in dataset.by_unit(positions)
         }
-        answers: dict[int, _Drawn] = yield Visit(dataset, dict(jobs))
+        answers = yield from Visit(dataset, jobs)
         for unit, drawn in answers.items():
             self.seen.counted(unit).update(drawn.blocks)
         self.seen.add("blocks", (drawn.tally for drawn in answers.values()))
@@ -87,6 +90,7 @@ class TwinSampler(TrialSampler):
         return outcomes[again]
 
     def _note_surplus(self, rows: Rows) -> np.ndarray:
+        """The positions of the rows that repeat an earlier one's key. Adds them to `seen`."""
         codec = self._finder.matcher.codec
         later, first = repeats(codec(rows.table))
         new = self.seen.fresh("rows", rows.at(later))
@@ -136,7 +140,7 @@ def _draw_in_unit(
 def _search_unit(
     matcher: Matcher, rows: Rows, owners: list[int], reader: UnitReader
 ) -> tuple[np.ndarray, list[Rows]]:
-    """Which rows a lookup of their own key would miss, and their twins in other blocks."""
+    """A mask of the rows outside their own block's statistics, and twins in the other blocks."""
     values = {name: plain(rows.table[name]) for name in matcher.codec.steerable}
     unclaimed = np.zeros(len(rows), bool)
     for name, column in values.items():
@@ -174,7 +178,8 @@ def twin_units(finder: Finder) -> list[int]:
         if None in lows or None in highs:
             continue
         # With one column, a single shared extreme is already a repeat.
-        for mark in [(0, lows), (1, highs)] if len(columns) == 1 else [(rows, lows, highs)]:
+        marks = [(0, lows), (1, highs)] if len(columns) == 1 else [(rows, lows, highs)]
+        for mark in marks:
             groups[mark].append(unit)
     twins = sorted((units for units in groups.values() if len(units) > 1), reverse=True)
     return [
@@ -183,7 +188,7 @@ def twin_units(finder: Finder) -> list[int]:
 
 
 def overlapping_units(finder: Finder) -> list[int]:
-    """Units whose range of a clustered key reaches into others', the furthest first."""
+    """Units whose key range overlaps other units', those with the most overlaps first."""
     dataset, matcher = finder.side.dataset, finder.matcher
     assert matcher.steering is not None
     lows, highs = claim_ranks(dataset.claims(matcher.steering))

@@ -1,4 +1,4 @@
-"""The rate of surplus rows, and the choice among its methods."""
+"""The rate of rows that repeat an earlier row's key, and the choice among its methods."""
 
 from __future__ import annotations
 
@@ -46,11 +46,12 @@ class UniqueCheck(Check):
         samplers: list[Sampler] = [TwinSampler(goal, finder)]
         if finder.matcher.steering is not None:
             birthday = BirthdaySampler(goal, finder, finder.matcher.steering)
-            samplers += [birthday] * birthday.applies
+            if birthday.applies:
+                samplers.append(birthday)
         return samplers
 
     def _clustering(self) -> str | None:
-        """A column in which units claim mostly separate ranges. Decoded values decide."""
+        """A key column whose ranges barely overlap between units. Only speed depends on it."""
         dataset = self.side.dataset
         if len(dataset.units) < 2 or not dataset.seekable:
             return None

@@ -139,7 +139,7 @@ class OutsideCheck(RowCheck):
         judge = RowJudge(self.side.scope, self.columns, (yield from self.test()))
         matcher, wanted = self._vertices.finder.matcher, key_set(self._vertices.probes.keys)
         step, merge = partial(_scanned, judge, matcher, wanted), partial(_merged, matcher)
-        tally, found = yield Scan(self.side.dataset, self.reading, step, merge)
+        tally, found = yield from Scan(self.side.dataset, self.reading, step, merge)
         for points in found:
             self._vertices.tick_off(points)
         return counted(self.exact_method, tally)

@@ -119,7 +119,7 @@ def list_items(side: Side, columns: Sequence[str], limits: Limits | None = None)
     if not scope.filters:
         limits.enforce(side.dataset.rows)
     step, merge = partial(_distinct, scope, columns, limits), partial(_merge, limits)
-    distinct = yield Scan(side.dataset, scope.reading(columns), step, merge)
+    distinct = yield from Scan(side.dataset, scope.reading(columns), step, merge)
     distinct = distinct or [condensed(Rows.empty(schema, [name])) for name in columns]
     numbers: list[np.ndarray] = []
     count = 0
@@ -142,7 +142,7 @@ def read_numbered(
     indexes = [KeyIndex(encode(whole(rows.table[0]))) for rows in items.distinct]
     step = partial(_numbered, side.scope, items.columns, indexes, items.numbers, thin)
     merge = partial(_joined, len(items.columns), thin)
-    return (yield Scan(side.dataset, side.scope.reading(items.columns), step, merge))
+    return (yield from Scan(side.dataset, side.scope.reading(items.columns), step, merge))
 
 
 def _dictionary(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:

@@ -127,7 +127,6 @@ class StructureCheck(Check):
             remarks[0] = f"the table is no {self._structure}: {remarks[0]}"
         elif not survey.not_latin:
             remarks.append(self._distance(survey.tables.size, widest.upper or 0))
-        remarks += [found.remark or "" for found in of_laws.values()]
         return replace(
             widest,
             basis="exact" if exact else "sampled",
@@ -137,6 +136,7 @@ class StructureCheck(Check):
             seen=seen,
             components=parts,
             broken=bool(survey.flaw),
+            stopped=next((found.stopped for found in of_laws.values() if found.stopped), None),
             remark="; ".join(dict.fromkeys(filter(None, remarks))) or None,
         )
 

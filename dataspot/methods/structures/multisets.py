@@ -94,7 +94,7 @@ class MultisetCheck(Check):
         size = sum(each.dataset.rows * (row_bytes(each.dataset, c) + 8) for each, c in sides)
         nothing = Rows.empty(other.dataset.schema, counter.columns)
         reduce = partial(_count_bucket, balance, nothing)
-        nulls, tallies = yield Shuffle(feeds, merge_tallies, bucket_count(size), size, reduce)
+        nulls, tallies = yield from Shuffle(feeds, merge_tallies, bucket_count(size), size, reduce)
         return counted(self.exact_method, merge_tallies([nulls, *tallies]))
 
     def samplers(self, goal: Goal) -> Steps[list[Sampler]]:

@@ -72,7 +72,8 @@ class Relation:
         note = _NOTES[disorder.reason]
         if len(items) == 1:
             return (replace(rows[0], note="null" if items[0] == self._null else note),)
-        note += f" of {len(items):,} items" * (disorder.reason == "cycle")
+        if disorder.reason == "cycle":
+            note += f" of {len(items):,} items"
         return tuple(replace(row, other=then, note=note) for row, then in pairwise(rows))
 
     def _row(self, first: int, second: int) -> Example:
