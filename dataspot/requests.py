@@ -54,6 +54,8 @@ class Want:
     """Prunes further: from the numbers of the files in scope to those that are needed."""
     optional: Sequence[str] = ()
     """Columns that are null in the files that lack them, whatever `missing_columns` says."""
+    elements: Sequence[str] = ()
+    """Columns that may be paths through lists, such as `items[].qty`. Others are refused."""
 
 
 @dataclass(frozen=True)

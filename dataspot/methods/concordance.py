@@ -13,7 +13,7 @@ import pyarrow as pa
 from dataspot.datasets.reading import UnitReader, blocks_at, spans_of
 from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
-from dataspot.keys.codec import Codec, encode, own_codec
+from dataspot.keys.codec import Codec, encode, refuse_nested
 from dataspot.keys.index import KeyIndex, equal, take
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import (
@@ -87,7 +87,7 @@ class ConcordanceCheck(Check):
         self.columns = tuple(dict.fromkeys([x, *joined[1].own.columns] if joined else [x, y]))
         self.second = (joined[0], y) if joined else (side, y)
         self.attached_scope = Scope(null_columns=(self.y,), nulls=side.scope.nulls)
-        own_codec(side.dataset.schema, self.columns)  # Refuses nested columns.
+        refuse_nested(side.dataset.schema, self.columns)
 
     def exact_estimate(self) -> Estimate:
         own = scan_estimate(self.side, self.columns, 5 * SHUFFLE_WORK)

@@ -1,4 +1,8 @@
-"""Which rows a rule is about: its filter, and what it makes of nulls."""
+"""Which rows a rule is about: its filter, and how it treats nulls.
+
+A row is *live* if it meets the filter and the rule must test its values. Under `nulls: fail` a row
+with a null is in scope too, but is a violation without being tested.
+"""
 
 from __future__ import annotations
 
@@ -13,11 +17,13 @@ import pyarrow as pa
 from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.reading import UnitReader
 from dataspot.datasets.rows import Rows
+from dataspot.errors import DataError
 from dataspot.formats.base import Format
 from dataspot.methods.tally import ViolationCount, tally_of
 from dataspot.requests import Fold, Open, Scan, Steps, Visit, Want, chained
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import is_text
+from dataspot.values.fields import holds_elements
 
 if TYPE_CHECKING:
     from dataspot.sql import Expression
@@ -40,7 +46,7 @@ class Scope:
         return tuple(dict.fromkeys([*columns, *self.null_columns, *filtered]))
 
     def masks(self, rows: Rows) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """The *live* rows, which the rule must judge (None: all), and those that fail as null."""
+        """Masks of the live rows (None means all), and of those that fail as null (None: none)."""
         live = None
         seen = rows if self.typed is None else Rows(self.typed(rows.table), rows.where)
         for term in self.filters:  # Earlier terms guard later ones, as in `x <> '' AND x::int > 0`.
@@ -60,7 +66,7 @@ class Scope:
         return rows.filter(self.masks(rows)[0])
 
     def split(self, rows: Rows, shown: Sequence[str]) -> tuple[Rows, ViolationCount]:
-        """The live rows, and a tally of all rows in scope in which the null failures count."""
+        """The live rows, and a tally whose `rows` are in scope and whose `count` fail as null."""
         live, failing = self.masks(rows)
         kept = rows.filter(live)
         failed = (
@@ -78,7 +84,7 @@ class Side:
 
     @property
     def may_be_narrow(self) -> bool:
-        """Whether a filter, or nulls that statistics tell of, may put many rows out of scope."""
+        """Whether a filter, or the null counts in statistics, suggest many rows out of scope."""
         skipped = self.scope.null_columns if self.scope.nulls == "skip" else ()
         nulls = sum(count or 0 for name in skipped for count in self.dataset.claims(name).nulls)
         return bool(self.scope.filters) or nulls > self.dataset.rows / 4
@@ -89,13 +95,26 @@ class Side:
 
 def open_sides(*wants: Want) -> Steps[list[Side]]:
     sides = []
-    for dataset, residual in (yield from Open(wants)):
+    for want, (dataset, residual) in zip(wants, (yield from Open(wants)), strict=True):
         scope = Scope(residual, dataset.shape.timezone)
+        single_valued = [name for name in want.columns if name not in want.elements]
+        _refuse_elements(dataset, scope.reading(single_valued))
         if fields := [field for field in dataset.unparsed if field.name in scope.reading(())]:
             scope = replace(scope, typed=partial(_typed, dataset.source.format, fields))
         scope.masks(Rows.empty(dataset.schema, dataset.schema.names))  # Type errors come early.
         sides.append(Side(dataset, scope))
     return sides
+
+
+def _refuse_elements(dataset: Dataset, columns: Sequence[str]) -> None:
+    """Keys, filters and aggregates need one value for each row."""
+    for name in columns:
+        if holds_elements(dataset.schema.field(name)):
+            raise DataError(
+                f"{name!r} has many values in a row, so it cannot be a key or be used in a filter",
+                hint="Only rules that judge one row at a time, such as `range` or `expression`, "
+                f"take list elements. The whole list, {name.partition('[]')[0]!r}, can be a key.",
+            )
 
 
 def _typed(format: Format, fields: Sequence[pa.Field], table: pa.Table) -> pa.Table:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
-from dataspot.keys.codec import Codec, own_codec
+from dataspot.keys.codec import Codec, own_codec, refuse_nested
 from dataspot.keys.disorder import Patience
 from dataspot.keys.index import KeyIndex, group_numbers
 from dataspot.keys.order import PlainKey, compare, plain_keys, portable_ranks, ranks
@@ -66,6 +66,7 @@ class SortedCheck(Check):
     ) -> None:
         self.side, self.columns, self._per = side, (*columns, *per), per
         require_true_order(side.dataset.schema, columns)
+        refuse_nested(side.dataset.schema, columns)
         codec = own_codec(side.dataset.schema, columns)
         self._ordering = Ordering(side.scope, codec, descending, strict)
         self._by_folder = all(map(side.dataset.is_partition, per))

@@ -19,7 +19,7 @@ from dataspot.checkers.triples import (
 )
 from dataspot.datasets.rows import Rows
 from dataspot.errors import ValueInDataError
-from dataspot.keys.codec import own_codec
+from dataspot.keys.codec import own_codec, refuse_nested
 from dataspot.keys.order import ranks
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import Estimate, scan_estimate
@@ -56,6 +56,7 @@ class ComparatorCheck(Check):
     def __init__(self, side: Side, column: str, code: UserCode) -> None:
         self.columns, self._nulls_fail = (column,), side.scope.nulls == "fail"
         self.side = side.with_nulls(self.columns, "value") if self._nulls_fail else side
+        refuse_nested(side.dataset.schema, self.columns)
         self.codec = own_codec(side.dataset.schema, self.columns)
         self._name, self._compare = name_of(code.target), code.load()
 

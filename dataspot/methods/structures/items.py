@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from dataspot.datasets.rows import Rows
 from dataspot.errors import TooLarge
-from dataspot.keys.codec import encode, own_codec
+from dataspot.keys.codec import encode, own_codec, refuse_nested
 from dataspot.keys.index import KeyIndex, repeats
 from dataspot.methods.joins import codecs_between
 from dataspot.methods.scope import Scope, Side
@@ -110,7 +110,7 @@ def list_items(side: Side, columns: Sequence[str], limits: Limits | None = None)
     """Takes one pass."""
     limits = limits or Limits()
     schema, scope = side.dataset.schema, side.scope
-    own_codec(schema, columns)  # Refuses nested columns.
+    refuse_nested(schema, columns)
     codecs = {
         (this, earlier): codecs_between(side, [columns[this]], side, [columns[earlier]])
         for this in range(len(columns))
