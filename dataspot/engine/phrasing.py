@@ -7,19 +7,29 @@ from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from dataspot.figures import count, percent, setting
-from dataspot.methods.check import Check, Goal, Measurement
+from dataspot.methods.check import Check, Goal, Measurement, Stop
 from dataspot.results import Verdict, Witness
 
 OVER_BUDGET = "stopped at `max_bytes`; raise it, or narrow the rule with `where`"
-_WITH_FIX: dict[str | None, str] = {
-    "stopped at `max_bytes`": OVER_BUDGET,
-    "stopped at `max_draws`": "stopped at `max_draws`; raise it, or scan with `mode: exact`",
+_STOPPED = {
+    Stop.MAX_BYTES: OVER_BUDGET,
+    Stop.MAX_DRAWS: "stopped at `max_draws`; raise it, or scan with `mode: exact`",
+    Stop.SCAN_IS_CHEAPER: "a scan is cheaper than more draws",
+    Stop.UNCONFIRMED_SUSPECTS: (
+        "the files' statistics suggest that some drawn rows violate; "
+        "scan with `mode: exact` to confirm or clear them"
+    ),
+    Stop.EARLIER_FAILURE: "the earlier failure is not ruled out; only a scan can clear it",
 }
 
 
 def describe(check: Check, found: Measurement, goal: Goal, show_values: bool) -> str:
+    """What one check found and, if it stopped without a verdict, why."""
     remark = found.remark if show_values else found.remark_without_values or found.remark
-    remark = _WITH_FIX.get(remark, remark)
+    if found.stopped is Stop.TOO_LARGE_TO_COUNT:
+        remark = f"no full count can settle it, as {remark}"
+    elif found.stopped is not None:
+        remark = "; ".join(filter(None, [remark, _STOPPED[found.stopped]]))
     untried = found.population is None and found.trials is None and found.upper == 1
     if found.upper is None or found.broken or (remark and untried and not found.seen.count):
         return remark or ""
@@ -63,7 +73,7 @@ def _unit(check: Check) -> str:
 
 
 def _fault(check: Check) -> str:
-    return check.fault + ", or with a null" * (check.side.scope.nulls == "fail")
+    return f"{check.fault}, or with a null" if check.side.scope.nulls == "fail" else check.fault
 
 
 def blame(check: Check, witnesses: Sequence[Witness], by_file: dict[str, int]) -> str:
@@ -78,11 +88,12 @@ def blame(check: Check, witnesses: Sequence[Witness], by_file: dict[str, int]) -
     more = count(len(files) - 1, "more file")
     if check.relation and pairs:
         ours, theirs = max(pairs, key=lambda pair: (files.get(pair[0], 0), pairs[pair]))
-        return f"{ours} {check.relation} {theirs}" + f"; {more} at fault" * (len(files) > 1)
+        text = f"{ours} {check.relation} {theirs}"
+        return f"{text}; {more} at fault" if len(files) > 1 else text
     if not files:
         return ""
     worst = Witness(max(files, key=files.__getitem__), dataset=witnesses[0].dataset)
-    return f"in {_file_of(worst)}" + f" (and {more})" * (len(files) > 1)
+    return f"in {_file_of(worst)} (and {more})" if len(files) > 1 else f"in {_file_of(worst)}"
 
 
 def _file_of(witness: Witness) -> str:
@@ -93,8 +104,9 @@ def reading(share: float | None, sampled: bool, linear_passes: int) -> str:
     if not share or not sampled:
         return ""
     text = f"read {percent(share, digits=2)}" if share < 1 else "read all"
-    passes = f", with {linear_passes} full pass{'es' * (linear_passes > 1)}"
-    return text + passes * bool(linear_passes)
+    if linear_passes:
+        text += f", with {linear_passes} full {'pass' if linear_passes == 1 else 'passes'}"
+    return text
 
 
 def advice(verdict: Verdict, empty: bool) -> str:
