@@ -5,14 +5,16 @@ from __future__ import annotations
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from dataspot.methods.costs import Estimate, scan_estimate
+from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.scope import Side
+from dataspot.methods.sinks import Sink
 from dataspot.methods.tally import Seen, ViolationCount
 from dataspot.requests import Steps, ready
 from dataspot.results import Basis, Component, Verdict
@@ -43,6 +45,8 @@ class Measurement:
     lower: float | None = None
     upper: float | None = None
     """Both None for a check without a rate."""
+    value: MeasuredValue | None = None
+    """For a check that measures a value in place of a rate."""
     seen: ViolationCount = field(default_factory=ViolationCount)
     population: int | None = None
     """The rate's denominator, if the violations were counted in full."""
@@ -107,6 +111,8 @@ class Goal:
         """The caller decides what an empty scope means."""
         if found.broken:
             return "fail"
+        if found.value is not None:
+            return found.value.verdict()
         if found.lower is None or found.upper is None:
             return "pass"
         if self.tolerance is None and found.seen.count:
@@ -142,6 +148,20 @@ class Check(ABC):
     side: Side
     other: Side | None = None
     """Where the conflicting rows are, if not in `side`."""
+
+    @property
+    def can_sample(self) -> bool:
+        """A check that measures a value, and has samplers for it, overrides this."""
+        return self.has_rate
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether each violation is one row of `side`, rather than a pair or a triple."""
+        return self.has_rate and self.rate_of in ("rows", "points")
+
+    def report_to(self, sinks: Sequence[Sink[Any]]) -> None:
+        """Makes `exact` give every row that it counts to these sinks."""
+        self.side = replace(self.side, scope=replace(self.side.scope, sinks=tuple(sinks)))
 
     @abstractmethod
     def exact(self) -> Steps[Measurement]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataspot.datasets.rows import file_and_row
 from dataspot.methods.check import Check, Measurement
 from dataspot.methods.costs import Estimate
+from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.scope import Side
 from dataspot.methods.tally import MAX_EXAMPLES, Example, ViolationCount
 from dataspot.requests import Steps
@@ -37,6 +38,7 @@ def finding(
     decoded: bool = False,
     empty: bool = False,
     without_values: str | None = None,
+    value: MeasuredValue | None = None,
 ) -> Measurement:
     examples = () if isinstance(faults, bool) else tuple(faults[:MAX_EXAMPLES])
     placed = (e.position for e in ([] if isinstance(faults, bool) else faults))
@@ -45,6 +47,7 @@ def finding(
     return Measurement(
         basis="exact" if decoded else "metadata",
         method="scan" if decoded else "metadata",
+        value=value,
         seen=ViolationCount(count=count, by_file=by_file, examples=examples),
         broken=bool(faults),
         empty=empty,

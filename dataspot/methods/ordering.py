@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -58,5 +58,6 @@ class Ordering:
         too_low = (place > 0) & (np.less_equal if self.strict else np.less)(
             order[removed], order[before]
         )
-        tally = tally_of(rows, removed, self.columns, np.where(too_low, before, after))
-        return ViolationCount(0, tally.count, tally.by_file, examples=tally.examples), removed
+        others = np.where(too_low, before, after)
+        tally = tally_of(rows, removed, self.columns, others, sinks=self.scope.sinks)
+        return replace(tally, rows=0), removed

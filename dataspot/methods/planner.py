@@ -36,7 +36,7 @@ def plan(check: Check, goal: Goal) -> Steps[Plan]:
             raise ConfigError(f"`mode: sample` is impossible here: {reason}", hint=fix)
         return Plan(check.exact_method, None, scan, scan, reason)
 
-    if not check.has_rate:
+    if not check.can_sample:
         return exact("it has no rate to sample")
     if goal.mode == "exact":
         return exact("`mode: exact` counts every row")

@@ -99,11 +99,12 @@ class RowJudge:
             others_in=faults.others_in,
             extra=faults.extra,
             reasons=faults.reasons,
+            sinks=self.scope.sinks,
         )
         if skipped is not None:
             tally = replace(tally, rows=tally.rows - int(skipped.sum()))
         if failing is not None:
-            nulls = tally_of(rows, np.flatnonzero(failing), self.columns)
+            nulls = tally_of(rows, np.flatnonzero(failing), self.columns, sinks=self.scope.sinks)
             tally = merge_tallies([tally, replace(nulls, rows=nulls.count)])
         return _Judged(tally, live, failing, kept, bad, skipped)
 

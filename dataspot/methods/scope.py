@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from dataspot.datasets.reading import UnitReader
 from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
 from dataspot.formats.base import Format
+from dataspot.methods.sinks import Sink
 from dataspot.methods.tally import ViolationCount, tally_of
 from dataspot.requests import Fold, Open, Scan, Steps, Visit, Want, chained
 from dataspot.values.arrays import as_mask, whole
@@ -39,6 +40,8 @@ class Scope:
     nulls: Nulls = "skip"
     typed: Callable[[pa.Table], pa.Table] | None = None
     """Gives the filters their columns' types back, where the rule reads those as text."""
+    sinks: tuple[Sink[Any], ...] = ()
+    """What takes the rows that fail, beside the witnesses."""
 
     def reading(self, columns: Sequence[str]) -> tuple[str, ...]:
         """These columns, and those that the scope itself needs."""
@@ -69,9 +72,9 @@ class Scope:
         """The live rows, and a tally whose `rows` are in scope and whose `count` fail as null."""
         live, failing = self.masks(rows)
         kept = rows.filter(live)
-        failed = (
-            ViolationCount() if failing is None else tally_of(rows, np.flatnonzero(failing), shown)
-        )
+        failed = ViolationCount()
+        if failing is not None:
+            failed = tally_of(rows, np.flatnonzero(failing), shown, sinks=self.sinks)
         return kept, replace(failed, rows=len(kept) + failed.count)
 
 

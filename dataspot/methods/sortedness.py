@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import pickle
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cmp_to_key, partial
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +18,7 @@ import pyarrow.compute as pc
 from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
 from dataspot.keys.codec import Codec, own_codec, refuse_nested
-from dataspot.keys.disorder import Patience
+from dataspot.keys.disorder import Patience, trace_back
 from dataspot.keys.index import KeyIndex, group_numbers
 from dataspot.keys.order import PlainKey, compare, plain_keys, portable_ranks, ranks
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
@@ -26,6 +28,7 @@ from dataspot.methods.joins import emit_own_rows
 from dataspot.methods.ordering import Ordering
 from dataspot.methods.routing import bucket_count, gathered
 from dataspot.methods.scope import Side
+from dataspot.methods.sinks import Sink
 from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Feed, Fold, Scan, Shuffle, Steps, chained
 from dataspot.values.inferred import require_true_order
@@ -71,6 +74,10 @@ class SortedCheck(Check):
         self._ordering = Ordering(side.scope, codec, descending, strict)
         self._by_folder = all(map(side.dataset.is_partition, per))
         self.exact_method = "scan" if self._by_folder else "shuffle"
+
+    def report_to(self, sinks: Sequence[Sink[Any]]) -> None:
+        super().report_to(sinks)
+        self._ordering = replace(self._ordering, scope=self.side.scope)
 
     def exact_estimate(self) -> Estimate:
         work = 0.5 if self._by_folder else SHUFFLE_WORK
@@ -198,7 +205,8 @@ def _counter(ordering: Ordering, batches: list[_Batch]) -> partial[ViolationCoun
             f"than {MAX_STREAMED_KEY_BYTES:,} bytes, so the disorder cannot be counted",
             hint="Sort by a shorter key.",
         )
-    return partial(_count_streaming, ordering, rows, widths)
+    count = _find_streaming if ordering.scope.sinks else _count_streaming
+    return partial(count, ordering, rows, widths)
 
 
 def _count_in_memory(ordering: Ordering, batches: Iterator[Rows]) -> ViolationCount:
@@ -209,15 +217,53 @@ def _count_in_memory(ordering: Ordering, batches: Iterator[Rows]) -> ViolationCo
 def _count_streaming(
     ordering: Ordering, total: int, widths: list[int], batches: Iterator[Rows]
 ) -> ViolationCount:
-    """Patience sorting, with its state on disk. An example sorts before the row ahead of it."""
-    simple = widths == [-1]
-    examples, previous, patience = ViolationCount(), None, None
+    """Counts the misplaced rows without finding them.
+
+    The examples are rows that come right after a row which they should precede.
+    """
+    examples, previous, longest = ViolationCount(), None, 0
+    for rows, levels in _with_levels(ordering, total, widths, batches):
+        longest = max(longest, int(levels.max()) + 1)
+        window = rows if previous is None else Rows.concat([previous, rows])
+        falls = ordering.descents(window)
+        examples = merge_tallies([examples, tally_of(window, falls, ordering.columns, falls - 1)])
+        previous = rows.take(np.array([len(rows) - 1]))
+    return ViolationCount(count=total - longest, examples=examples.examples)
+
+
+def _find_streaming(
+    ordering: Ordering, total: int, widths: list[int], batches: Iterator[Rows]
+) -> ViolationCount:
+    """Finds every misplaced row, for the sinks, by spilling the keys and reading them backward."""
+    tally, starts, longest = ViolationCount(), [], 0
+    with tempfile.TemporaryFile(prefix="dataspot-") as spill:
+        for rows, levels in _with_levels(ordering, total, widths, batches):
+            longest = max(longest, int(levels.max()) + 1)
+            starts.append(spill.tell())
+            pickle.dump((rows, levels), spill)
+        for start in reversed(starts):
+            spill.seek(start)
+            rows, levels = pickle.load(spill)
+            kept = trace_back(levels, longest)
+            longest -= int(kept.sum())
+            misplaced = np.flatnonzero(~kept)
+            found = tally_of(rows, misplaced, ordering.columns, sinks=ordering.scope.sinks)
+            tally = merge_tallies([found, tally])
+    return replace(tally, rows=0)
+
+
+def _with_levels(
+    ordering: Ordering, total: int, widths: list[int], batches: Iterator[Rows]
+) -> Iterator[tuple[Rows, np.ndarray]]:
+    """Each batch's live rows, with their levels from patience sorting, whose piles are on disk."""
+    simple, patience = widths == [-1], None
     with tempfile.TemporaryFile(prefix="dataspot-") as scratch:
         for batch in batches:
             rows = ordering.scope.live(batch).select(ordering.columns)
             if not len(rows):
                 continue
             keys, step = ordering.codec(rows.table), len(rows) if simple else _PORTABLE_ROWS
+            levels = []
             for start in range(0, len(rows), step):
                 part = [key[start : start + step] for key in keys]
                 if simple:
@@ -227,16 +273,8 @@ def _count_streaming(
                 if patience is None:
                     tails = np.memmap(scratch, values.dtype, "w+", shape=total)
                     patience = Patience(np.asarray(tails), ordering.strict)
-                patience.feed(values)
-            window = rows if previous is None else Rows.concat([previous, rows])
-            falls = ordering.descents(window)
-            examples = merge_tallies(
-                [examples, tally_of(window, falls, ordering.columns, falls - 1)]
-            )
-            previous = rows.take(np.array([len(rows) - 1]))
-    return ViolationCount(
-        count=total - (patience.length if patience else 0), examples=examples.examples
-    )
+                levels.append(patience.feed(values))
+            yield rows, np.concatenate(levels)
 
 
 def _count_bucket(

@@ -1,4 +1,4 @@
-"""Violations that were seen: a mergeable count, with a few examples."""
+"""Violations that were seen: a mergeable count, with what the sinks kept of the failing rows."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dataspot.datasets.rows import ROW_BITS, Rows
+from dataspot.methods.sinks import FailingRows, Sink, State
 from dataspot.values.shown import shown
 
 MAX_EXAMPLES = 20
@@ -19,12 +20,44 @@ _MAX_SHOWN_COLUMNS = 20
 
 @dataclass(frozen=True)
 class Example:
+    """A failing row, or file, that the report will show as a witness."""
+
     position: int | None
     values: dict[str, Any] | None = None
     other: Example | None = None
     note: str | None = None
     """Never quotes data, so that it can be shown under `witnesses: locations`."""
     whole_file: bool = False
+
+
+class Witnesses(Sink[tuple[Example, ...]]):
+    """Keeps at most MAX_EXAMPLES failing rows, spread over the files, with their values."""
+
+    def take(self, failing: FailingRows) -> tuple[Example, ...]:
+        positions = failing.positions
+        order = np.argsort(positions, kind="stable")
+        picks = order[fair_picks(positions[order])]
+        chosen = failing.bad[picks]
+        examples = examples_of(failing.rows, chosen, failing.columns, failing.extra)
+        if failing.others is not None:
+            rows, columns, others = failing.rows, failing.columns, failing.others[picks]
+            if failing.others_in is not None:
+                rows, columns = failing.others_in, failing.others_in.table.column_names
+            found = iter(examples_of(rows, others[others >= 0], columns))
+            examples = [
+                replace(example, other=next(found)) if other >= 0 else example
+                for example, other in zip(examples, others, strict=True)
+            ]
+        if reasons := failing.reasons:
+            notes = ["; ".join(name for name in reasons if reasons[name][row]) for row in chosen]
+            examples = [replace(e, note=note) for e, note in zip(examples, notes, strict=True)]
+        return tuple(examples)
+
+    def merge(self, states: Sequence[tuple[Example, ...]]) -> tuple[Example, ...]:
+        return fairest([example for state in states for example in state])
+
+
+_WITNESSES = Witnesses()
 
 
 @dataclass(frozen=True)
@@ -35,19 +68,28 @@ class ViolationCount:
     by_file: Counter[int] = field(default_factory=Counter)
     by_check: Counter[str] = field(default_factory=Counter)
     examples: tuple[Example, ...] = ()
+    """The state of the `Witnesses` sink."""
+    kept: dict[Sink[Any], Any] = field(default_factory=dict)
+    """The state of each other sink that was given a row."""
+
+    def kept_by(self, sink: Sink[State]) -> State:
+        return self.kept[sink] if sink in self.kept else sink.merge([])
 
 
 def merge_tallies(tallies: Iterable[ViolationCount]) -> ViolationCount:
     rows = count = 0
     by_file, by_check = Counter[int](), Counter[str]()
-    examples: list[Example] = []
+    examples, states = [], defaultdict(list)
     for tally in tallies:
         rows, count = rows + tally.rows, count + tally.count
         if tally.count or tally.examples:
             by_file.update(tally.by_file)
             by_check.update(tally.by_check)
-            examples += tally.examples
-    return ViolationCount(rows, count, by_file, by_check, fairest(examples))
+            examples.append(tally.examples)
+            for sink, state in tally.kept.items():
+                states[sink].append(state)
+    kept = {sink: sink.merge(parts) for sink, parts in states.items()}
+    return ViolationCount(rows, count, by_file, by_check, _WITNESSES.merge(examples), kept)
 
 
 def fairest(examples: Sequence[Example]) -> tuple[Example, ...]:
@@ -62,7 +104,7 @@ def fairest(examples: Sequence[Example]) -> tuple[Example, ...]:
 
 
 def fair_picks(positions: np.ndarray) -> np.ndarray:
-    """Indices into ascending positions."""
+    """Which of these ascending positions `fairest` would keep, as indices."""
     if len(positions) <= MAX_EXAMPLES:
         return np.arange(len(positions))
     files = positions >> ROW_BITS
@@ -82,32 +124,20 @@ def tally_of(
     others_in: Rows | None = None,
     extra: dict[str, pa.Array] | None = None,
     reasons: dict[str, np.ndarray] | None = None,
+    sinks: Sequence[Sink[Any]] = (),
 ) -> ViolationCount:
-    """Count the rows at the distinct indices `bad`.
+    """Counts the rows at the indices `bad`, and gives them to the witnesses and to `sinks`.
 
-    `others` has, for each of them, the index of the row it conflicts with (or -1), in `others_in`
-    or else in `rows`. `extra` values and `reasons` masks run along `rows`.
+    `FailingRows` describes the arguments. A full count must pass its scope's `sinks`.
     """
     if not len(bad):
         return ViolationCount(len(rows))
-    positions = rows.at(bad)
-    order = np.argsort(positions, kind="stable")
-    picks = order[fair_picks(positions[order])]
-    examples = examples_of(rows, bad[picks], columns, extra)
-    if others is not None:
-        theirs = (rows, columns) if others_in is None else (others_in, others_in.table.column_names)
-        found = iter(examples_of(theirs[0], others[picks][others[picks] >= 0], theirs[1]))
-        examples = [
-            replace(example, other=next(found)) if other >= 0 else example
-            for example, other in zip(examples, others[picks], strict=True)
-        ]
-    if reasons:
-        notes = ["; ".join(name for name in reasons if reasons[name][row]) for row in bad[picks]]
-        examples = [replace(e, note=note) for e, note in zip(examples, notes, strict=True)]
-    files, counts = np.unique(positions >> ROW_BITS, return_counts=True)
+    failing = FailingRows(rows, bad, columns, others, others_in, extra, reasons)
+    files, counts = np.unique(failing.positions >> ROW_BITS, return_counts=True)
     by_file = Counter(dict(zip(files.tolist(), counts.tolist(), strict=True)))
     by_check = Counter({name: int(mask[bad].sum()) for name, mask in (reasons or {}).items()})
-    return ViolationCount(len(rows), len(bad), by_file, +by_check, tuple(examples))
+    kept = {sink: sink.take(failing) for sink in sinks}
+    return ViolationCount(len(rows), len(bad), by_file, +by_check, _WITNESSES.take(failing), kept)
 
 
 def examples_of(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +27,9 @@ from dataspot.methods.hunts import untouched_files
 from dataspot.methods.joins import emit_matches
 from dataspot.methods.looks import CLEAN, OUT, PROVEN, TrialSampler, first_look
 from dataspot.methods.lookup import Finder, Matcher, Probes
-from dataspot.methods.routing import bucket_count, gathered, routed
+from dataspot.methods.routing import arrived, bucket_count, gathered, routed
 from dataspot.methods.scope import Scope, Side, fetch
+from dataspot.methods.sinks import Sink
 from dataspot.methods.structures.items import condensed, copies_of
 from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Feed, Shuffle, Steps, ready
@@ -94,6 +96,8 @@ class MultisetCheck(Check):
         size = sum(each.dataset.rows * (row_bytes(each.dataset, c) + 8) for each, c in sides)
         nothing = Rows.empty(other.dataset.schema, counter.columns)
         reduce = partial(_count_bucket, balance, nothing)
+        if side.scope.sinks:
+            reduce = partial(_find_in_bucket, side.scope.sinks, balance, nothing)
         nulls, tallies = yield from Shuffle(feeds, merge_tallies, bucket_count(size), size, reduce)
         return counted(self.exact_method, merge_tallies([nulls, *tallies]))
 
@@ -108,7 +112,9 @@ def _emit_own(
 ) -> Iterator[tuple[pa.Table, ViolationCount]]:
     for rows in reader.stream(scope.reading(codec.columns)):
         live, nulls = scope.split(rows, codec.columns)
-        live = condensed(live.select(codec.columns))
+        live = live.select(codec.columns)
+        if not scope.sinks:  # Sinks need each copy's own position.
+            live = condensed(live)
         yield routed(live, hash_keys(codec(live.table))), nulls
 
 
@@ -122,6 +128,30 @@ def _count_bucket(
     if (ours := gathered(own)) is None:
         return ViolationCount()
     return balance.tally(condensed(ours), condensed(gathered(theirs) or nothing))
+
+
+def _find_in_bucket(
+    sinks: Sequence[Sink[Any]],
+    balance: _Balance,
+    nothing: Rows,
+    bucket: int,
+    own: Iterator[pa.Table],
+    theirs: Iterator[pa.Table],
+) -> ViolationCount:
+    """A key's copies take its partners in row order. Those that are left over fail."""
+    partners = condensed(gathered(theirs) or nothing)
+    index = KeyIndex(balance.theirs(partners.table))
+    free = np.append(copies_of(partners), 0)  # The last place is for keys with no partner.
+    tally = ViolationCount()
+    for rows in map(arrived, own):
+        keys = index.find(balance.own(rows.table))
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+        earlier_copies = np.arange(len(keys)) - np.searchsorted(keys, keys)
+        surplus = order[earlier_copies >= free[keys]]
+        np.subtract.at(free, keys, 1)
+        tally = merge_tallies([tally, tally_of(rows, surplus, balance.own.columns, sinks=sinks)])
+    return replace(tally, rows=0)
 
 
 class _CopySampler(TrialSampler):

@@ -1,0 +1,70 @@
+"""Where failing rows go.
+
+A method hands each batch's failing rows to `tally_of`, which passes them to every sink. A sink
+reduces them, on the worker, to a state that merges with those of other batches. The report's capped
+witnesses are one sink (`tally.Witnesses`), which is always there. `Check.report_to` adds others.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from dataspot.datasets.row_sets import RowSet
+from dataspot.datasets.rows import Rows
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class FailingRows:
+    """The rows of one batch that a check counts as violations, with what explains them."""
+
+    rows: Rows
+    bad: np.ndarray
+    """Distinct indices into `rows`; at least one."""
+    columns: Sequence[str]
+    """The columns that the check is about."""
+    others: np.ndarray | None = None
+    """For each of `bad`: the index of the row that it conflicts with, or -1."""
+    others_in: Rows | None = None
+    """What `others` points into; by default `rows`."""
+    extra: dict[str, pa.Array] | None = None
+    """More values to show, such as what was expected, for each of `rows`."""
+    reasons: dict[str, np.ndarray] | None = None
+    """By the name of a reason to fail: a mask over `rows`."""
+
+    @property
+    def positions(self) -> np.ndarray:
+        return self.rows.at(self.bad)
+
+
+@dataclass(frozen=True)
+class Sink(ABC, Generic[State]):
+    """Sinks travel to workers and back as keys of a dict, so each is a frozen dataclass.
+
+    In a full count, each failing row reaches a sink's final state exactly once.
+    """
+
+    @abstractmethod
+    def take(self, failing: FailingRows) -> State:
+        """Must have no side effects: a task may run twice, and a state may be dropped."""
+
+    @abstractmethod
+    def merge(self, states: Sequence[State]) -> State:
+        """Associative. With no states, it gives the empty one."""
+
+
+class EveryRow(Sink[RowSet]):
+    """Keeps the position of every failing row."""
+
+    def take(self, failing: FailingRows) -> RowSet:
+        return RowSet.of(failing.positions)
+
+    def merge(self, states: Sequence[RowSet]) -> RowSet:
+        return RowSet.union(states)
