@@ -35,7 +35,8 @@ def verify(
     has moved. `variables` adds those that reports do not record. `select` names the rules that
     the release depends on; by default, all.
 
-    Raises NotVerified if the gate is closed, and another DataspotError if it cannot be told.
+    Raises NotVerified if the gate is closed, and another DataspotError if the report, the config
+    or the data could not be read.
     """
     place = None if isinstance(report, Findings) else os.fspath(report)
     findings = report if isinstance(report, Findings) else reports.load(report)
@@ -74,7 +75,7 @@ def _check_verifiable(findings: Findings, place: str | None) -> None:
     for dataset in findings.datasets:
         if dataset.format == FrameFormat.name:
             raise ConfigError(
-                f"dataset {dataset.name!r} was a frame in memory, which cannot be looked at again",
+                f"dataset {dataset.name!r} was a frame in memory, which cannot be checked again",
                 place,
                 "Use `raise_for_status()` in that process, or validate the files once written.",
             )
@@ -87,7 +88,7 @@ def _check_verifiable(findings: Findings, place: str | None) -> None:
 
 
 def _find_config(findings: Findings, place: str | None) -> str:
-    """A report that moved with its checkout is about that checkout, not the one left behind."""
+    """If the report has moved with its checkout, prefers the config in that checkout."""
     config, saved_as = findings.invocation.config, findings.invocation.report
     if config is None:
         cause = "the run's config was a mapping, which a report does not hold"

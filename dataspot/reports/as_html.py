@@ -90,7 +90,7 @@ def _tone(rule: RuleResult) -> str:
 
 
 def _finalize(item: Any) -> Any:
-    """Whatever a template prints is printable, and so can be encoded, before it is escaped."""
+    """Spells out control characters and lone surrogates in all that a template prints."""
     return phrases.printable(item) if type(item) is str else item
 
 

@@ -15,7 +15,7 @@ WITNESSES_SHOWN = 5
 CHECKS_SHOWN = 20
 
 _ICONS = {"pass": "✅", "fail": "❌", "inconclusive": "❓", "error": "🛑"}
-_PLAIN_WORD = re.compile(r"\(?(?:[^\W_]+(?:['-][^\W_]+)*'?|\d[\d.,]*%?)\)?[.,;:?]?")
+_PLAIN_WORD = re.compile(r"\(?(?:[^\W_]+(?:['-][^\W_]+)*'?|\d[\d.,]*%?)?\)?[.,;:?]?")
 
 
 def render(findings: Findings) -> str:
@@ -54,10 +54,15 @@ def _row(rule: RuleResult) -> str:
     cells = [
         f"{icon}&nbsp;{rule.verdict}",
         _code(phrases.name(rule.id)),
-        _text(phrases.prose(rule.message)) + "".join(f" *({m})*" for m in phrases.marks(rule)),
+        _message(rule) + "".join(f" *({m})*" for m in phrases.marks(rule)),
         _text(phrases.rate(rule)),
     ]
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _message(rule: RuleResult) -> str:
+    pieces = phrases.code_spans(rule.message, rule)
+    return "".join(_code(text) if is_code else _text(text) for text, is_code in pieces)
 
 
 def _details(rule: RuleResult) -> list[str]:
@@ -73,12 +78,12 @@ def _witnesses(rule: RuleResult, details: list[str]) -> str:
 
 
 def _text(text: str) -> str:
-    """All but plain words and numbers, as code.
+    """Puts everything but plain words and numbers into code spans, so that it stays text.
 
-    Backslashes would not do: GitHub finds mentions, emoji and e-mail addresses after it has
-    removed them, but never within code.
+    Escaping with backslashes is not enough: GitHub removes them and then looks for mentions, emoji
+    and e-mail addresses. It never looks within code.
     """
-    runs = groupby(text.split(" "), lambda word: not word or bool(_PLAIN_WORD.fullmatch(word)))
+    runs = groupby(text.split(" "), lambda word: bool(_PLAIN_WORD.fullmatch(word)))
     parts = []
     for plain, words in runs:
         run = " ".join(words)

@@ -1,4 +1,4 @@
-"""The terminal report. The gravest rules come last, where the eye rests when a run ends."""
+"""The terminal report. The gravest rules come last, so that they are on screen at the end."""
 
 from __future__ import annotations
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from heapq import nsmallest
 from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
 
 from dataspot.reports import phrases
 from dataspot.results import DatasetRecord, Findings, RuleResult
@@ -26,7 +27,7 @@ class Marks:
     fault: bytearray
     """A rule that closes the gate saw a violation there."""
     tolerated: bytearray
-    """Another rule did."""
+    """A rule that passed, or only warns, saw a violation there."""
 
     @classmethod
     def blank(cls, files: int) -> Marks:
@@ -57,6 +58,15 @@ class Strip:
     with_violations: int
 
 
+class FileViolations(NamedTuple):
+    """Violations seen in one file, apart by whether their rule closes the gate."""
+
+    state: str
+    name: str
+    gate_closed: int
+    gate_open: int
+
+
 @dataclass(frozen=True)
 class FileMap:
     dataset: DatasetRecord
@@ -69,8 +79,7 @@ class FileMap:
     groups: list[tuple[str, list[tuple[str, str]]]]
     """Each group's label, and its cells as (state, title)."""
     states: set[str]
-    worst: list[tuple[str, str, int]]
-    """Files with violations as (state, name, violations seen), worst first."""
+    worst: list[FileViolations]
     more_with_violations: int
 
 
@@ -88,7 +97,7 @@ def map_files(findings: Findings) -> tuple[list[FileMap], dict[int, Strip]]:
     datasets = [dataset for dataset in findings.datasets if dataset.files]
     positions = {d.name: {file.name: at for at, file in enumerate(d.files)} for d in datasets}
     marks = {d.name: Marks.blank(len(d.files)) for d in datasets}
-    seen: dict[str, Counter[str]] = defaultdict(Counter)
+    seen: dict[str, Counter[tuple[str, bool]]] = defaultdict(Counter)
     strips = {}
     for index, rule in enumerate(findings.rules):
         for name, violations in _violations(rule).items():
@@ -96,7 +105,7 @@ def map_files(findings: Findings) -> tuple[list[FileMap], dict[int, Strip]]:
                 continue
             own = _marks(rule, name, violations, positions[name], len(marks[name].read))
             marks[name].add(own)
-            seen[name].update(violations)
+            seen[name].update({(file, rule.closes_gate): n for file, n in violations.items()})
             if name == rule.dataset and rule.verdict != "error":
                 strips[index] = _strip(own)
     share = MAX_CELLS_IN_PAGE // max(len(datasets), 1)
@@ -148,8 +157,13 @@ def _strip(marks: Marks) -> Strip:
 
 
 def _map(
-    dataset: DatasetRecord, has_rules: bool, marks: Marks, seen: Counter[str], limit: int
+    dataset: DatasetRecord,
+    has_rules: bool,
+    marks: Marks,
+    seen: Counter[tuple[str, bool]],
+    limit: int,
 ) -> FileMap:
+    """`seen` counts violations by file, and by whether their rule closes the gate."""
     names = [file.name for file in dataset.files]
     folders = [name.rpartition("/")[0] for name in names]
     ends = accumulate((len(list(run)) for _, run in groupby(folders)), initial=0)
@@ -175,8 +189,12 @@ def _map(
         unit = f"{spans[0][1]:,} files"
         groups = [("", [cell(*span) for span in spans])]
 
-    flagged = [at for at in range(len(names)) if marks.fault[at] or marks.tolerated[at]]
-    worst = nsmallest(FAULTS_LISTED, flagged, key=lambda at: (-marks.fault[at], -seen[names[at]]))
+    flagged = [
+        FileViolations(marks.state(at, at + 1), name, seen[name, True], seen[name, False])
+        for at, name in enumerate(names)
+        if marks.fault[at] or marks.tolerated[at]
+    ]
+    worst = nsmallest(FAULTS_LISTED, flagged, key=lambda file: (-file.gate_closed, -file.gate_open))
     return FileMap(
         dataset=dataset,
         has_rules=has_rules,
@@ -186,6 +204,6 @@ def _map(
         unit=unit,
         groups=groups,
         states={state for _, cells in groups for state, _ in cells},
-        worst=[(marks.state(at, at + 1), names[at], seen[names[at]]) for at in worst],
+        worst=worst,
         more_with_violations=len(flagged) - len(worst),
     )

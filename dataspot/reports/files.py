@@ -43,7 +43,7 @@ def check_destination(path: str | os.PathLike[str]) -> None:
     with _explained(path):
         target = _target(path)
         folder = next(parent for parent in target.parents if parent.exists())
-        # Only trying tells: permission bits miss read-only mounts and access lists.
+        # Permission bits miss read-only mounts and access lists, so try to create a file.
         with _temporary_name(folder) as probe:
             probe.touch(exist_ok=False)
 

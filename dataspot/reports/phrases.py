@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any
 
 from dataspot.figures import count, percent, setting
 from dataspot.reports.as_json import json_value
-from dataspot.results import Component, Findings, RuleResult, Witness
+from dataspot.results import Component, Findings, JsonScalar, RuleResult, Witness
 
 MAX_TEXT = 4000
 MAX_NAME = 300
@@ -19,6 +20,7 @@ MAX_COLUMNS = 12
 ASSUMES_STATISTICS = "assumes that the files' statistics are true"
 _PAST = {"error": "could not run", "fail": "failed", "inconclusive": "inconclusive"}
 _GRAVITY = {"error": 0, "fail": 1, "inconclusive": 2, "pass": 3}
+_IN_BACKTICKS = re.compile(r"(?<!\S)(\(?)`([^`]+)`(?=\)?[.,;:?]?(?:\s|$))")
 
 
 def printable(text: str, limit: int = MAX_TEXT) -> str:
@@ -37,6 +39,30 @@ def name(text: str) -> str:
 def prose(text: str) -> str:
     """A message or description, whose line breaks carry no meaning."""
     return printable(" ".join(line.strip(" \t\r") for line in text.strip().split("\n")))
+
+
+def code_spans(text: str, rule: RuleResult) -> list[tuple[str, bool]]:
+    """A message or note of this rule, in pieces, each with whether it is code.
+
+    dataspot writes the names of options between backticks, which markup should show as code.
+    Backticks that come from the user's own names or values stay as they are.
+    """
+    text, pieces, start = prose(text), [], 0
+    for match in _IN_BACKTICKS.finditer(text):
+        if not any(f"`{match[2]}`" in theirs for theirs in _users_text(rule)):
+            pieces += [(text[start : match.end(1)], False), (match[2], True)]
+            start = match.end()
+    return [*pieces, (text[start:], False)]
+
+
+def without_backticks(text: str, rule: RuleResult) -> str:
+    return "".join(piece for piece, _ in code_spans(text, rule))
+
+
+def _users_text(rule: RuleResult) -> list[str]:
+    rows = [row for witness in rule.witnesses for row in (witness, *conflicts(witness))]
+    shown = (f"{row.file} {list((row.values or {}).values())}" for row in rows)
+    return [rule.id, rule.dataset, *rule.violations_by_file, *shown]
 
 
 def size(byte_count: int) -> str:
@@ -70,8 +96,8 @@ def threshold(rule: RuleResult) -> tuple[float | None, str]:
         return rule.tolerance, f"tolerance {setting(rule.tolerance)}"
     if rule.detect is None:
         return None, ""
-    # `detect` is what a pass rules out. It has no part in a fail.
-    if rule.verdict == "fail":
+    # `detect` is what a sampled pass rules out. It has no part in a fail, or in a full count.
+    if rule.verdict == "fail" or rule.basis != "sampled":
         return 0.0, "any violation fails"
     return rule.detect, f"detect {setting(rule.detect)}"
 
@@ -84,12 +110,28 @@ def rate(rule: RuleResult) -> str:
     return ", ".join(filter(None, [f"{bounds} of {name(rule.rate_of)}", threshold(rule)[1]]))
 
 
+def measured(rule: RuleResult) -> str:
+    """Such as "1,200" or "at most 90". Empty without a value."""
+    if rule.value_lower is None and rule.value_upper is None:
+        return ""
+    lower, upper = figure(rule.value_lower), figure(rule.value_upper)
+    if rule.value is not None:
+        return figure(rule.value)
+    if rule.value_lower is None:
+        return f"at most {upper}"
+    return f"at least {lower}" if rule.value_upper is None else f"{lower} to {upper}"
+
+
+def figure(item: JsonScalar | None) -> str:
+    return f"{item:,}" if isinstance(item, int | float) else name(item or "")
+
+
 def is_warning(rule: RuleResult) -> bool:
     return rule.verdict != "pass" and not rule.closes_gate
 
 
 def marks(rule: RuleResult) -> list[str]:
-    """What qualifies the rule's verdict."""
+    """Caveats to show beside the rule's verdict."""
     found = ["warn only"] if rule.severity == "warn" and not rule.closes_gate else []
     return [*found, ASSUMES_STATISTICS] if rule.assumes_statistics else found
 
@@ -144,12 +186,13 @@ def values(witness: Witness) -> str:
     return ", ".join(parts)
 
 
-def describe(witness: Witness) -> str:
+def describe(witness: Witness, rule: RuleResult) -> str:
     """The witness on one line, without the row that it conflicts with."""
     text = ": ".join(filter(None, [place(witness), values(witness)]))
     if not witness.note:
         return text
-    return f"{text} ({prose(witness.note)})" if text else prose(witness.note)
+    note = without_backticks(witness.note, rule)
+    return f"{text} ({note})" if text else note
 
 
 def conflicts(witness: Witness) -> list[Witness]:
@@ -178,8 +221,8 @@ def check_lines(rule: RuleResult, limit: int) -> list[str]:
 def witness_lines(rule: RuleResult, limit: int) -> list[str]:
     lines = []
     for witness in rule.witnesses[:limit]:
-        lines.append(f"- {describe(witness)}")
-        lines += [f"  conflicts with {describe(other)}" for other in conflicts(witness)]
+        lines.append(f"- {describe(witness, rule)}")
+        lines += [f"  conflicts with {describe(other, rule)}" for other in conflicts(witness)]
     if len(rule.witnesses) > limit:
         lines.append(f"  and {len(rule.witnesses) - limit:,} more in the JSON report")
     return lines

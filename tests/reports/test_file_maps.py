@@ -43,7 +43,7 @@ def test_one_bad_file_in_ten_thousand_shows():
         found = states(file_map)
         assert (file_map.unit, len(found), found[0], found[-1]) == (unit, cells, "read", "fault")
         assert found.count("partly") == 1
-        assert file_map.worst == [("fault", names[-1], 3)]
+        assert file_map.worst == [("fault", names[-1], 3, 0)]
         assert strips[0].runs[-1] == ("fault", strips[0].cells - 1, 1)
 
 

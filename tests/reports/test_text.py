@@ -65,7 +65,7 @@ def test_huge_values_and_wide_rows_are_cut(format):
     ],
 )
 def test_witnesses_in_words(witness, words):
-    assert phrases.describe(witness) == words
+    assert phrases.describe(witness, samples.rule()) == words
 
 
 @given(st.lists(st.floats(0, 1), min_size=2, max_size=2, unique=True).map(sorted))
