@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +18,9 @@ from dataspot.engine.rounds import Runner
 from dataspot.engine.suite import Entry
 from dataspot.errors import ConfigError, OverBudget, ValueInDataError
 from dataspot.methods.check import Check, Goal, Measurement
+from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.tally import MAX_EXAMPLES, Example
-from dataspot.results import Basis, Component, RuleResult, Verdict, Witness
+from dataspot.results import Basis, Component, GroupValue, JsonScalar, RuleResult, Verdict, Witness
 
 Measured = tuple[Check, Goal, Measurement]
 _BASES: tuple[Basis, ...] = ("sampled", "exact", "metadata")
@@ -83,7 +87,7 @@ def _measured(entry: Entry, result: RuleResult, measured: Sequence[Measured]) ->
     clauses = _clauses(entry, measured, verdicts, witnesses)
     clauses.append(phrasing.advice(verdict, empty))
     clauses.append(phrasing.reading(result.share_read, basis == "sampled", result.linear_passes))
-    share = max(1, MAX_EXAMPLES // max(1, sum(map(bool, witnesses))))
+    each = max(1, MAX_EXAMPLES // max(1, sum(map(bool, witnesses))))
     methods = dict.fromkeys(found.method for found in [f for _, f in rated] or all_found)
     result = replace(
         result,
@@ -92,13 +96,40 @@ def _measured(entry: Entry, result: RuleResult, measured: Sequence[Measured]) ->
         method=" + ".join(methods),
         assumes_statistics=any(found.assumes_statistics for found in all_found),
         message="; ".join(filter(None, clauses)),
-        witnesses=[witness for some in witnesses for witness in some[:share]][:MAX_EXAMPLES],
+        witnesses=[witness for some in witnesses for witness in some[:each]][:MAX_EXAMPLES],
         violations_by_file=dict(by_file.most_common(_MAX_FILES_NAMED))
         if rule.witnesses != "none"
         else {},
         violations_by_check=_by_check(measured),
     )
+    if values := [found.value for found in all_found if found.value is not None]:
+        result = _with_value(result, values[0], rule.witnesses == "values")
     return _with_rate(result, rated) if rated and rule.has_rate else result
+
+
+def _with_value(result: RuleResult, value: MeasuredValue, show_data: bool) -> RuleResult:
+    def reported(item: Any) -> JsonScalar | None:
+        return _json_scalar(item) if show_data or not value.quotes_data else None
+
+    return replace(
+        result,
+        value_of=value.of,
+        value=reported(value.exact),
+        value_lower=reported(value.lower),
+        value_upper=reported(value.upper),
+        expected=reported(value.expected),
+        groups=[
+            GroupValue(g.key if show_data else None, reported(g.value), reported(g.expected))
+            for g in value.failing_groups[:MAX_EXAMPLES]
+        ],
+    )
+
+
+def _json_scalar(item: Any) -> JsonScalar | None:
+    """What JSON has no number for becomes text, as it does in a witness."""
+    if isinstance(item, float) and not math.isfinite(item):
+        return json.dumps(item)
+    return item if item is None or isinstance(item, int | float) else str(item)
 
 
 def _with_rate(result: RuleResult, rated: Sequence[tuple[Check, Measurement]]) -> RuleResult:
@@ -138,7 +169,7 @@ def _clauses(
     verdicts: Sequence[Verdict],
     witnesses: Sequence[list[Witness]],
 ) -> list[str]:
-    """Tells of the checks that found something; if none did, of the one that proves least."""
+    """Describes the checks that found something or, if none did, the one with the widest bound."""
     telling = [
         number
         for number, (_, _, found) in enumerate(measured)
@@ -203,5 +234,6 @@ def _share_read(runner: Runner) -> float | None:
 
 
 def _ranges(numbers: np.ndarray) -> list[tuple[int, int]]:
+    """Ascending numbers as half-open ranges: [0, 1, 2, 5] gives [(0, 3), (5, 6)]."""
     runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
     return [(int(run[0]), int(run[-1]) + 1) for run in runs if len(run)]

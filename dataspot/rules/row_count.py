@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any, Self
@@ -14,10 +15,12 @@ from dataspot.methods.costs import scan_estimate
 from dataspot.methods.facts import Fact, finding
 from dataspot.methods.groups import Groups, count_groups, needs_scan
 from dataspot.methods.joins import codecs_between
+from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.scope import Side, open_sides
 from dataspot.methods.tally import MAX_EXAMPLES, Example, examples_of
 from dataspot.options import Count, Options, Ratio, Sql, Typed
 from dataspot.requests import Steps, Want
+from dataspot.results import GroupValue
 from dataspot.rules.base import Columns, Context, Rule
 from dataspot.rules.paired import as_many, target
 
@@ -116,17 +119,32 @@ class RowCount(Rule):
         examples = [self._example(sides[0], own, *p[:2], note) for p, note in faults[:MAX_EXAMPLES]]
         # A ratio to nothing holds for any count.
         empty = (not total or (len(sides) > 1 and not others)) and bounds.max != 0
-        groups = figures.count(len(pairs), "group")
-        remark = figures.count(total, "row") + f" in {groups}" * bool(self.per and total)
-        remark = plain = remark + f" against {others:,} in {bounds.target}" * (len(sides) > 1)
+        groups, remark = figures.count(len(pairs), "group"), figures.count(total, "row")
+        if self.per and total:
+            remark += f" in {groups}"
+        if len(sides) > 1:
+            remark += f" against {others:,} in {bounds.target}"
+        plain = remark
         if faults:
             remark = plain = faults[0][1]
             if values := examples[0].values:
                 group = ", ".join(f"{k}={'null' if v is None else v}" for k, v in values.items())
                 plain = f"{len(faults):,} of {groups} out of bounds"
                 remark = f"{plain}; {group} has {remark}"
+        value = MeasuredValue.exactly(total, of="rows", expected=others if sides[1:] else None)
+        if self.per:
+            failing = (
+                GroupValue(example.values, count, other)
+                for example, ((_, _, count, other), _) in zip(examples, faults, strict=False)
+                if example.values
+            )
+            value = replace(value, failing_groups=tuple(failing))
+        else:
+            value = replace(value, min=bounds.min, max=bounds.max)
         witnessed = examples if self.per else bool(faults)
-        return finding(remark, witnessed, decoded=decoded, empty=empty, without_values=plain)
+        return finding(
+            remark, witnessed, decoded=decoded, empty=empty, without_values=plain, value=value
+        )
 
     def _paired(self, sides: list[Side], own: Groups, other: Groups) -> list[Any]:
         """Each group of either side, with both counts."""
