@@ -1,6 +1,7 @@
 """Columns to keys: parts of int64 or binary that are equal exactly when the values are.
 
-Within one type, the parts also order as the values do, with NaN after every number.
+Within one type, the parts also order as the values do, with NaN after every number. Lists and
+structs are the exception: they have no order here.
 """
 
 from __future__ import annotations
@@ -9,16 +10,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.errors import DataError
+from dataspot.keys.nested import encode_list, encode_struct
 from dataspot.values.arrays import whole
 from dataspot.values.families import family, zone_of
+from dataspot.values.fields import EVERY_ELEMENT, MAX_DEPTH, Step, children, is_list, written
 from dataspot.values.inferred import type_error
 from dataspot.values.times import localize, tick, ticks
+from dataspot.values.unifying import simplified
 
 Keys = list[pa.Array]
 Encoder = Callable[[pa.Array], Keys]
@@ -42,9 +47,8 @@ class Codec:
 
 def own_codec(schema: pa.Schema, columns: Sequence[str]) -> Codec:
     """For keys that are compared only with keys of the same columns."""
-    for name in columns:
-        _refuse_nested(schema.field(name))
-    return Codec(tuple(columns), (encode,) * len(columns), tuple(columns))
+    fields = [schema.field(name) for name in columns]
+    return paired_codecs(fields, fields, (None, None))[0]
 
 
 def refuse_nested(schema: pa.Schema, columns: Sequence[str]) -> None:
@@ -87,23 +91,17 @@ def encode(column: pa.Array) -> Keys:
     return [column if pa.types.is_int64(type_) else column.cast(pa.int64())]
 
 
-def _refuse_nested(field: pa.Field) -> None:
-    if family(field.type) == "nested":
-        raise DataError(
-            f"column {field.name!r} is {field.type}, which cannot be a key",
-            hint="Use a column of numbers, text, dates or times.",
-        )
-
-
 def _pair(
-    left: pa.Field, right: pa.Field, zones: tuple[str | None, str | None]
+    left: pa.Field, right: pa.Field, zones: tuple[str | None, str | None], depth: int = 0
 ) -> tuple[Encoder, Encoder, bool]:
-    _refuse_nested(left)
-    _refuse_nested(right)
+    """An encoder for each side, and whether the column is `steerable`."""
     a, b = left.type, right.type
-    if pa.types.is_null(a) or pa.types.is_null(b):
-        common = partial(_encode_as, b if pa.types.is_null(a) else a)
+    if pa.types.is_null(a) != pa.types.is_null(b):
+        typed = right if pa.types.is_null(a) else left
+        common = partial(_cast_first, typed.type, _pair(typed, typed, (None, None), depth)[0])
         return common, common, False
+    if family(a) == family(b) == "nested":
+        return *_pair_nested(left, right, zones, depth), False
     if family(a) != family(b):
         raise type_error(
             f"cannot compare {left.name!r} ({a}) with {right.name!r} ({b})",
@@ -130,6 +128,45 @@ def _pair(
     return partial(_instant, assumed[0]), partial(_instant, assumed[1]), not any(assumed)
 
 
+def _pair_nested(
+    left: pa.Field, right: pa.Field, zones: tuple[str | None, str | None], depth: int
+) -> tuple[Encoder, Encoder]:
+    """Lists are equal element by element, and structs field by field, matched by name."""
+    if depth >= MAX_DEPTH:
+        cause = f"a key can have at most {MAX_DEPTH} levels of lists and structs"
+        raise DataError(cause, hint=f"{left.name!r} has more. Use some of its fields as the key.")
+    ours, theirs = _key_children(left), _key_children(right)
+    if ours.keys() != theirs.keys():
+        raise DataError(
+            f"cannot compare {left.name!r} ({left.type}) with {right.name!r} ({right.type})",
+            hint="Both must be lists, or structs with the same fields. Or compare single fields.",
+        )
+    plans = {step: _pair(ours[step], theirs[step], zones, depth + 1) for step in ours}
+
+    def encoder(side: Literal[0, 1], fields: dict[Step, pa.Field]) -> Encoder:
+        inner = {s: partial(_cast_first, fields[s].type, plan[side]) for s, plan in plans.items()}
+        if EVERY_ELEMENT in inner:
+            return partial(encode_list, inner[EVERY_ELEMENT])
+        return partial(encode_struct, {str(name): encode for name, encode in inner.items()})
+
+    return encoder(0, ours), encoder(1, theirs)
+
+
+def _key_children(field: pa.Field) -> dict[Step, pa.Field]:
+    """Each named by its path, for messages."""
+    type_ = field.type
+    # Equal maps can have their entries in different orders.
+    if pa.types.is_map(type_) or not (is_list(type_) or pa.types.is_struct(type_)):
+        raise DataError(
+            f"column {field.name!r} is {type_}, which cannot be a key",
+            hint="Use numbers, text, dates or times, or lists and structs of them.",
+        )
+    return {
+        step: child.with_name(field.name + written(step)).with_type(simplified(child.type))
+        for step, child in children(type_)
+    }
+
+
 def _on_different_clocks(a: pa.DataType, b: pa.DataType, zones: Sequence[str | None]) -> bool:
     """Naive timestamps of datasets in two zones. A date against a date is the same day anywhere."""
     naive = not zone_of(a) and (pa.types.is_timestamp(a) or pa.types.is_timestamp(b))
@@ -150,12 +187,15 @@ def _pair_numbers(a: pa.DataType, b: pa.DataType) -> tuple[Encoder, Encoder, boo
     ]
     scale = max(shape[1] for shape in shapes)
     precision = min(76, max(shape[0] for shape in shapes) + scale)
-    common = partial(_encode_as, (pa.decimal128, pa.decimal256)[precision > 38](precision, scale))
+    decimal = pa.decimal256 if precision > 38 else pa.decimal128
+    common = partial(_cast_first, decimal(precision, scale), encode)
     return common, common, True
 
 
-def _encode_as(type_: pa.DataType, column: pa.Array) -> Keys:
-    return encode(column.cast(type_))
+def _cast_first(type_: pa.DataType, encoder: Encoder, column: pa.Array) -> Keys:
+    if pa.types.is_null(column.type):
+        return encoder(pa.nulls(len(column), type_))
+    return encoder(column if column.type == type_ else column.cast(type_))
 
 
 def _instant(zone: str | None, column: pa.Array) -> Keys:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -16,11 +16,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, mo
 from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
 from dataspot.methods.check import Check, Mode
-from dataspot.methods.row_check import Faults, RowCheck
+from dataspot.methods.row_check import Faults, RowCheck, RowTest
 from dataspot.methods.scope import Nulls, Side, open_sides
 from dataspot.options import Count, Names, Options, Share, Size, Sql, Tags, Typed
 from dataspot.requests import Steps, Want
 from dataspot.rules.arguments import require_kind, wrong_argument
+from dataspot.rules.elements import ElementTest, any_of, element_side, list_of
 from dataspot.values.arrays import as_mask
 
 
@@ -165,6 +166,9 @@ class RowRule(Rule):
         """Completes "3 rows ..." in reports."""
         return f"failing {self.kind}"
 
+    def open(self, context: Context, columns: Sequence[str], **want: Any) -> Steps[Side]:
+        return super().open(context, columns, elements=columns, **want)
+
     def violates(self, table: pa.Table) -> Any:
         """One boolean for each row of the rule's columns: True if it violates.
 
@@ -183,8 +187,24 @@ class RowRule(Rule):
     def checks(self, context: Context) -> Steps[list[Check]]:
         as_text = self.columns if self.reads_text else ()
         side = yield from self.open(context, self.columns, as_text=as_text)
-        test = partial(_faults, self.kind, self.columns, self.bind(side))
-        return [RowCheck(side, self.columns, test, self.fault, self.contradicts(side))]
+        lists = {name: list_of(side.dataset.schema, name) for name in self.columns}
+        if not any(lists.values()):
+            test: RowTest = partial(_faults, self.kind, self.columns, self.bind(side))
+            return [RowCheck(side, self.columns, test, self.fault, self.contradicts(side))]
+        view, tests = element_side(side), []
+        for rule in self._by_list(lists):
+            test = partial(_faults, self.kind, rule.columns, rule.bind(view))
+            tests.append(ElementTest.of(side, rule.columns, test, self.takes_nulls))
+        test = partial(any_of, tests)
+        return [RowCheck(side, self.columns, test, self.fault, self.contradicts(view))]
+
+    def _by_list(self, lists: Mapping[str, str | None]) -> Iterable[Self]:
+        """Rules that each read the elements of at most one list, and together mean this one.
+
+        `lists` has, for each column, the list that it reaches into. What a rule asks of other
+        columns needs a rule of its own here, or it goes unchecked in rows without elements.
+        """
+        return [self]
 
 
 def _faults(kind: str, columns: Sequence[str], test: Test, rows: Rows) -> Faults:

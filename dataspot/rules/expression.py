@@ -1,8 +1,9 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from itertools import compress
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -36,6 +37,21 @@ class Expression(RowRule):
         test = partial(_is_false, self.subject, side.scope.timezone)
         test(side.dataset.schema.empty_table())
         return test
+
+    def _by_list(self, lists: Mapping[str, str | None]) -> Iterator[Self]:
+        """The AND terms about each list, and those about none.
+
+        A term about none also stays beside those that share a column with it, to guard them.
+        """
+        terms = [term.columns for term in self.subject.conjuncts()]
+        abouts = [next(filter(None, map(lists.get, columns)), None) for columns in terms]
+        for wanted in dict.fromkeys(abouts):
+            used = set().union(*compress(terms, (about == wanted for about in abouts)))
+            kept = [
+                about == wanted or (about is None and not used.isdisjoint(columns))
+                for columns, about in zip(terms, abouts, strict=True)
+            ]
+            yield self.model_copy(update={"subject": self.subject.keeping(kept)})
 
 
 def _is_false(predicate: Sql, timezone: str | None, table: pa.Table) -> pa.Array:

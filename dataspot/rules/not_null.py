@@ -1,6 +1,8 @@
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import reduce
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,3 +28,6 @@ class NotNull(RowRule):
 
     def contradicts(self, side: Side) -> Contradicts:
         return has_nulls
+
+    def _by_list(self, lists: Mapping[str, str | None]) -> list[Self]:
+        return [self.model_copy(update={"subject": (name,)}) for name in self.columns]

@@ -24,6 +24,14 @@ from dataspot.rules.base import Context, Rule
 from dataspot.rules.parses import unparsable
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import family
+from dataspot.values.fields import (
+    elements,
+    holds_elements,
+    is_path,
+    own_columns,
+    starts_of,
+    value_field,
+)
 from dataspot.values.type_names import check_type_name, parse_type, type_matches
 
 _NOTES_SHOWN = 3
@@ -80,19 +88,25 @@ class Schema(Rule):
             elif name not in stored.names:
                 yield f"column {name!r} is missing"
             else:
-                for actual in (stored.field(i).type for i in stored.get_all_field_indices(name)):
+                for index in stored.get_all_field_indices(name):
+                    actual = value_field(stored.field(index)).type
                     if _contradicts(dataset.source.format, actual, wanted):
                         yield f"column {name!r} is {actual}, not {wanted}"
         if not self.allow_extra:
-            for name in stored.names:
-                if name not in self.subject and name not in part.file.partition:
+            expected = {*self.subject, *part.file.partition}
+            for field in stored:
+                if is_path(field) and field.name in self.subject:
+                    expected.update(starts_of(field.name))
+            for name in own_columns(stored):
+                if name not in expected:
                     yield f"column {name!r} is not expected"
 
     def _misfits(self, context: Context, dataset: Dataset) -> Steps[ViolationCount]:
         """Text files have no types, so every value must be readable as the stated one."""
         types = {name: self.subject[name] for name in dataset.stored([*self.subject])}
         columns = [name for name, wanted in types.items() if not type_matches(wanted, pa.string())]
-        (side,) = yield from open_sides(Want(context.dataset, columns, self.where, as_text=columns))
+        want = Want(context.dataset, columns, self.where, as_text=columns, elements=columns)
+        (side,) = yield from open_sides(want)
         step = partial(_misfit_rows, dataset.source.format, side.scope, columns, types)
         scan = Scan(side.dataset, side.scope.reading(columns), step, merge_tallies)
         return (yield scan) if columns else ViolationCount()
@@ -116,7 +130,12 @@ def _misfit_rows(
 ) -> ViolationCount:
     tallies, rows = [], scope.live(rows)
     for name in columns:
-        bad = _misfit(format, whole(rows.table[name]), types[name])
+        if holds_elements(rows.table.schema.field(name)):
+            offsets, text = elements(rows.table[name])
+            misfits_before = np.append(0, np.cumsum(_misfit(format, text, types[name])))
+            bad = np.diff(misfits_before[offsets]) > 0
+        else:
+            bad = _misfit(format, whole(rows.table[name]), types[name])
         reasons = {f"column {name!r} has a value that is no {types[name]}": bad}
         tallies.append(tally_of(rows, np.flatnonzero(bad), [name], reasons=reasons))
     return merge_tallies(tallies)
