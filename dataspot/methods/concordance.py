@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -131,9 +132,9 @@ class ConcordanceCheck(Check):
         nulls, buckets = yield from request
         pairs = comb(nulls.rows, 2)
         # Every pair with a row that fails as null is a violation.
-        spoiled = pairs - comb(nulls.rows - nulls.count, 2) if pairs else nulls.count
+        null_pairs = pairs - comb(nulls.rows - nulls.count, 2) if pairs else nulls.count
         tally = merge_tallies(
-            [ViolationCount(count=spoiled, examples=nulls.examples), grid.total(buckets)]
+            [ViolationCount(count=null_pairs, examples=nulls.examples), grid.total(buckets)]
         )
         return replace(counted(self.exact_method, tally, pairs), empty=not nulls.rows)
 
@@ -190,7 +191,7 @@ class PairSampler(TrialSampler):
         super().__init__(goal, check.side)
         self._check, self._profiles, self._finder = check, profiles, finder
         self._guided = finder is not None and not finder.streams(2 * first_look(goal).trials)
-        self._landmarks: list[Rows] = []
+        self._compared_rows: list[Rows] = []
 
     @property
     def population(self) -> int:
@@ -213,13 +214,13 @@ class PairSampler(TrialSampler):
     def judge(self, draws: np.ndarray) -> Steps[np.ndarray]:
         check, positions = self._check, np.unique(draws)
         live, failing, ends = yield from (self._joined if self._finder else self._own)(positions)
-        landmarks = Rows.concat([*self._landmarks, live, *ends]).in_order()
-        self._landmarks = [landmarks]
-        self.seen.replace("rows", discordant(landmarks, check.x, check.y))
+        compared = Rows.concat([*self._compared_rows, live, *ends]).in_order()
+        self._compared_rows = [compared]
+        self.seen.replace("rows", discordant(compared, check.x, check.y))
         alive, failed = np.isin(draws, live.positions), np.isin(draws, failing.positions)
         trial = (alive | failed).all(axis=1) & (draws[:, 0] != draws[:, 1])
         bad, judged = trial & failed.any(axis=1), trial & alive.all(axis=1)
-        # So many pairs are certain, whatever other rows are in scope.
+        # One failing null, paired with each of the others, makes this many certain violations.
         if len(failing) and len(failing) + len(live) > 1:
             nulls = tally_of(failing, np.arange(len(failing)), failing.table.column_names)
             self.seen.replace(
@@ -227,8 +228,8 @@ class PairSampler(TrialSampler):
             )
         first, second = live.index_of(draws[judged]).T
         xs, ys = (column_ranks(live.table[name]) for name in (check.x, check.y))
-        rises = [(order[first] < order[second], order[first] > order[second]) for order in (xs, ys)]
-        bad[judged] = (rises[0][0] & rises[1][1]) | (rises[0][1] & rises[1][0])
+        x_rises, x_falls = xs[first] < xs[second], xs[first] > xs[second]
+        bad[judged] = (x_rises & (ys[first] > ys[second])) | (x_falls & (ys[first] < ys[second]))
         return np.where(bad, PROVEN, np.where(trial, CLEAN, OUT)).astype(np.int8)
 
     def _own(self, positions: np.ndarray) -> Steps[tuple[Rows, Rows, list[Rows]]]:
@@ -241,12 +242,12 @@ class PairSampler(TrialSampler):
             for unit, wanted in self.side.dataset.by_unit(positions)
         }
         answers = yield from Visit(self.side.dataset, jobs)
-        for unit, (_, _, _, cells) in answers.items():
-            self.seen.counted(unit).update(cells)
-        self.seen.add("blocks", (tally for _, _, tally, _ in answers.values()))
-        rows = Rows.concat([drawn for drawn, _, _, _ in answers.values()])
+        for unit, drawn in answers.items():
+            self.seen.counted(unit).update(drawn.cells)
+        self.seen.add("blocks", (drawn.tally for drawn in answers.values()))
+        rows = Rows.concat([drawn.rows for drawn in answers.values()])
         live, failing = _parted(scope, rows)
-        ends = [end for _, ends, _, _ in answers.values() for end in ends]
+        ends = [drawn.extremes for drawn in answers.values()]
         return live.select(check.columns), failing.select(check.columns), ends
 
     def _joined(self, positions: np.ndarray) -> Steps[tuple[Rows, Rows, list[Rows]]]:
@@ -259,7 +260,7 @@ class PairSampler(TrialSampler):
         )
         probes = Probes.of(live, attachment.own, attachment.theirs)
         other = (yield from finder.guided(probes)) if self._guided else None
-        # A miss would put the row out of scope, so it must not rest on statistics.
+        # An unmatched row is out of scope, so confirm a miss without trusting statistics.
         if other is None or not attachment.index(other).contains(probes.keys).all():
             other = yield from finder.stream(probes)
         attached = attachment.attach(live.select(check.columns), other, attachment.index(other))
@@ -269,8 +270,21 @@ class PairSampler(TrialSampler):
 
 
 def _parted(scope: Scope, rows: Rows) -> tuple[Rows, Rows]:
+    """The live rows, and those that fail as null."""
     live, failing = scope.masks(rows)
     return rows.filter(live), rows.filter(np.zeros(len(rows), bool) if failing is None else failing)
+
+
+class _Drawn(NamedTuple):
+    """What one unit shows about the rows drawn from it."""
+
+    rows: Rows
+    extremes: Rows
+    """The rows with the least and greatest y in `cells`, to be compared across units."""
+    tally: ViolationCount
+    """The discordant pairs within `cells`."""
+    cells: list[int]
+    """The drawn rows' cells that no earlier round counted."""
 
 
 def _draw_in_unit(
@@ -280,9 +294,10 @@ def _draw_in_unit(
     positions: np.ndarray,
     counted_cells: Collection[int],
     reader: UnitReader,
-) -> tuple[Rows, list[Rows], ViolationCount, list[int]]:
+) -> _Drawn:
     columns = scope.reading((x, y))
     starts = reader.cell_starts(columns)
     cells = [c for c in blocks_at(starts, positions - reader.start) if c not in counted_cells]
     fresh = scope.live(reader.read(columns, spans_of(starts, cells))).select((x, y))
-    return reader.read_at(columns, positions), [extremes(fresh, y)], discordant(fresh, x, y), cells
+    rows = reader.read_at(columns, positions)
+    return _Drawn(rows, extremes(fresh, y), discordant(fresh, x, y), cells)

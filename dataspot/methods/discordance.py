@@ -83,7 +83,10 @@ class _Bucket(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """Even ranges lie between splitters. Odd ones equal a splitter, so ties never fill memory."""
+    """Even ranges lie between two splitters. An odd range holds the values equal to a splitter.
+
+    Its rows all tie, so they are counted without being held in memory.
+    """
 
     x: str
     y: str

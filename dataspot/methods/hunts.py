@@ -1,4 +1,7 @@
-"""Where to look besides the draws. What a hunt finds is a witness, never a trial."""
+"""A *hunt* picks rows to check besides the random draws, where violations are most likely.
+
+They are not uniform, so a violation among them is a witness, never a trial.
+"""
 
 from __future__ import annotations
 
@@ -63,7 +66,7 @@ def _contradicted(
     claims = reader.block_claims(column)
     blocks = zip(claims.lows, claims.highs, claims.nulls, strict=True)
     flagged = np.array([contradicts(column, *claim) for claim in blocks])
-    if not flagged.any():  # The unit's statistics saw something that no block owns up to.
+    if not flagged.any():  # Only the unit's statistics show it, so try blocks without any.
         flagged = np.array([nulls is None for nulls in claims.nulls])
     cells = reader.cell_starts(reading)[:-1]
     owners = np.searchsorted(reader.block_starts(column), cells, "right") - 1
@@ -73,9 +76,9 @@ def _contradicted(
 def extreme_rows(
     dataset: Dataset, column: str, units: Sequence[int], profile: BlockProfile, budget: int
 ) -> Steps[np.ndarray]:
-    """The rows that hold the least and the greatest value of each unit, most suspect unit first."""
+    """The rows with each unit's least and greatest value. `units` lists the most suspect first."""
     blocks_per_unit = dataset.unit_rows.max() / profile.mean_rows
-    # Without page statistics every block of a unit claims its extremes.
+    # Without page statistics, every block of a unit must be read to find its extremes.
     cost = 2 if profile.overlap < blocks_per_unit / 2 else blocks_per_unit
     chosen = list(dict.fromkeys(units))[: max(4, int(budget / cost))]
     if not chosen:

@@ -1,4 +1,4 @@
-"""What `sorted` asks of rows, and the fewest of them to remove."""
+"""The order that `sorted` requires, and the fewest rows whose removal restores it."""
 
 from __future__ import annotations
 

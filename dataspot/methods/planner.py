@@ -1,4 +1,4 @@
-"""Chooses a check's cheapest sound method, and falls back to a scan where sampling is stuck."""
+"""Chooses a check's cheapest sound method, and scans if a sample does not decide."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ class Plan:
 
 
 def plan(check: Check, goal: Goal) -> Steps[Plan]:
+    """Uses metadata only, so that the choice cannot depend on what the draws show."""
     scan, dataset = check.exact_estimate(), check.side.dataset
 
     def exact(reason: str, fix: str | None = None) -> Plan:
@@ -65,10 +66,13 @@ def plan(check: Check, goal: Goal) -> Steps[Plan]:
     return Plan(best.method, best, estimate, scan, f"about {saving:,.0f} times cheaper than a scan")
 
 
-def _decide(
+def decide(
     check: Check, goal: Goal, earlier: Steps[np.ndarray | None] | None = None
 ) -> Steps[Measurement]:
-    """`earlier` finds the positions of an earlier run's witnesses, if the rule failed in it."""
+    """Runs the planned method, and then a scan if that is needed and allowed.
+
+    `earlier` finds the positions of an earlier run's witnesses, if the rule failed in it.
+    """
     found = Measurement(basis="sampled", method=check.exact_method, lower=0.0, upper=1.0)
     sampler = None
     try:
@@ -94,21 +98,3 @@ def _decide(
     except OverBudget:
         seen = sampler.seen.tally if sampler else ViolationCount()
         return replace(found, seen=seen, stopped=Stop.MAX_BYTES, remark=None)
-
-
-def decide(
-    check: Check, goal: Goal, earlier: Steps[np.ndarray | None] | None = None
-) -> Steps[Measurement]:
-    found = yield from _decide(check, goal, earlier)
-    if found.stopped is None:
-        return found
-    words = {
-        Stop.MAX_BYTES: "stopped at `max_bytes`",
-        Stop.MAX_DRAWS: "stopped at `max_draws`",
-        Stop.SCAN_IS_CHEAPER: "a scan is cheaper than more draws",
-        Stop.UNCONFIRMED_SUSPECTS: "statistics cast doubt on rows that only a scan can clear",
-        Stop.EARLIER_FAILURE: "the earlier failure is not ruled out; only a scan can clear it",
-    }.get(found.stopped)
-    if words is None:
-        return replace(found, remark=f"no full count can settle it, as {found.remark}")
-    return replace(found, remark="; ".join(filter(None, [found.remark, words])))

@@ -154,8 +154,8 @@ def examples_of(
 class Seen:
     """Violations that a sampler has decoded, each counted once.
 
-    They reach it by several *channels*, such as whole blocks and single rows, which may overlap.
-    So the certain count is the largest channel's, not their sum.
+    A sampler finds them in several ways, called *channels*, such as in whole blocks and in single
+    rows. One violation may be in two channels, so the count is the largest one's, not their sum.
     """
 
     def __init__(self) -> None:
@@ -175,7 +175,7 @@ class Seen:
         return self._counted[key]
 
     def fresh(self, key: Hashable, ids: np.ndarray) -> np.ndarray:
-        """A mask of the distinct `ids` that are new under this key; they are then no longer."""
+        """A mask of the distinct `ids` not yet counted under this key. Marks them as counted."""
         counted = self._counted[key]
         mask = np.array([number not in counted for number in ids.tolist()], bool)
         counted.update(ids.tolist())

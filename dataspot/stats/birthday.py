@@ -1,6 +1,6 @@
 """How much of a list to keep so that a repeat shows, if many rows are surplus.
 
-If each block of at most b rows is kept by its own coin with probability p, then s surplus rows are
+If each block of at most b rows is kept independently with probability p, then s surplus rows are
 all missed with probability at most (1 − p²)^(s / b). docs/methods.md has the proof.
 """
 

@@ -35,10 +35,10 @@ from dataspot.usercode import UserCode, name_of
 
 MAX_COMPARED_ITEMS = 10_000
 LISTED_ROWS = 2_000_000
-"""Up to here a column's items are listed outright; past it they are drawn through its rows."""
+"""Up to this many rows, all distinct values are listed. With more, they are drawn via rows."""
 _FEW_ITEMS = 200
 _HUNTED = 16
-_LEAST_FIRSTS = 1 / 50
+_MIN_SHARE_OF_FIRSTS = 1 / 50
 _MAX_ROWS_DRAWN = 10_000_000
 _CALL_WORK = 60
 _NOTES = {
@@ -118,7 +118,7 @@ class _ComparatorSampler(TrialSampler):
         self._check, self._item_rng = check, goal.rng("items")
         self._listed: Rows | None = None
         self._hunts = True
-        self._firsts = 1.0
+        self._share_of_firsts = 1.0
         """The share of drawn rows that were the first with their value."""
         dataset = check.side.dataset
         self._lists = dataset.rows <= LISTED_ROWS or not dataset.seekable
@@ -133,7 +133,7 @@ class _ComparatorSampler(TrialSampler):
         return scan_estimate(self.side, self._check.columns, 2).plus_work(calls * _CALL_WORK)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Drawing items takes reading, so `judge` does it."""
+        """Placeholders. Drawing items needs to read data, so `judge` draws them."""
         return np.zeros(count, np.int64)
 
     def look_at(self, positions: np.ndarray) -> Steps[bool]:
@@ -173,7 +173,7 @@ class _ComparatorSampler(TrialSampler):
         return outcomes
 
     def _hunted_in(self, items: Rows) -> np.ndarray:
-        """Comparators go wrong at the extremes and among neighbours; common values matter most."""
+        """Items to compare in all pairs: extremes, neighbours, the commonest, and a random few."""
         order, rng = np.argsort(ranks(self._check.codec(items.table))), self.goal.rng("hunt")
         start = rng.integers(max(1, len(order) - _HUNTED + 1))
         groups = [
@@ -188,18 +188,18 @@ class _ComparatorSampler(TrialSampler):
     def _triples(self, count: int) -> Steps[tuple[Rows, np.ndarray]]:
         """Some distinct items, and independent triples of them, uniform over all items."""
         while self._listed is None:
-            wanted = math.ceil(6 * count / self._firsts)
+            wanted = math.ceil(6 * count / self._share_of_firsts)
             positions = self.side.dataset.draw(min(wanted, _MAX_ROWS_DRAWN), self._item_rng)
             firsts, items = yield from self._first_rows(positions)
             if len(firsts) >= 3 * count:
                 return items, items.index_of(firsts[: 3 * count]).reshape(count, 3)
-            self._firsts = min(self._firsts / 2, len(firsts) / len(positions))
-            if self._firsts < _LEAST_FIRSTS or wanted > _MAX_ROWS_DRAWN:
+            self._share_of_firsts = min(self._share_of_firsts / 2, len(firsts) / len(positions))
+            if self._share_of_firsts < _MIN_SHARE_OF_FIRSTS or wanted > _MAX_ROWS_DRAWN:
                 yield from self._list()
         return self._listed, draw_triples(self._item_rng, len(self._listed), count)
 
     def _first_rows(self, positions: np.ndarray) -> Steps[tuple[np.ndarray, Rows]]:
-        """Which of these rows are items, and the item for every value among them."""
+        """The drawn rows that are the first with their value, and each drawn value's first row."""
         side, codec = self.side, self._check.codec
         live = side.scope.live((yield from fetch(side, codec.columns, positions)))
         finder = yield from copy_finder(side, codec)
@@ -213,4 +213,4 @@ class _ComparatorSampler(TrialSampler):
 
 
 class _FewItems(Exception):
-    """Comparing them all is the cheaper way, or the only one."""
+    """There are so few items that comparing all pairs is cheaper, or no triple can be drawn."""

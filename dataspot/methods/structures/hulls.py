@@ -34,7 +34,7 @@ _DIGITS_IN_INT64 = 18
 _POINT_WORK = 6
 
 Axis = Callable[[pa.Array], np.ndarray]
-"""Numbers of either dataset, without nulls, on one scale."""
+"""Puts a coordinate of either dataset on one scale. It is given no nulls."""
 
 
 def common_axis(ours: pa.Field, theirs: pa.Field) -> Axis:
@@ -86,7 +86,7 @@ class Plane:
 
 
 class Vertices:
-    """The search for a polygon's vertices among the points. A find is proof."""
+    """The search for a polygon's vertices among the points."""
 
     def __init__(self, rows: Rows, own: Codec, finder: Finder) -> None:
         self.unfound, self.finder, self._own = rows, finder, own
@@ -120,7 +120,7 @@ class Vertices:
 
 
 class OutsideCheck(RowCheck):
-    """Its scan finds the vertices on the way, which a sample leaves to a search of their own."""
+    """Points outside the polygon. The scan also finds the vertices; a sample looks them up."""
 
     rate_of = "points"
     work_per_row = _POINT_WORK

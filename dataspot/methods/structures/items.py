@@ -60,7 +60,7 @@ class Items:
         return int(copies_of(self.distinct[0]).sum())
 
     def count(self, columns: int | None = None) -> int:
-        """How many items there are in so many leading columns."""
+        """The number of items in the first `columns` columns; by default in all."""
         return max(int(numbers.max(initial=-1)) for numbers in self.numbers[:columns]) + 1
 
     def occurrences(self, column: int) -> np.ndarray:
@@ -138,7 +138,7 @@ def list_items(side: Side, columns: Sequence[str], limits: Limits | None = None)
 def read_numbered(
     side: Side, items: Items, thin: Callable[[Numbered], Numbered] | None = None
 ) -> Steps[Numbered]:
-    """The live rows, in a second pass. `thin` drops those not needed, as often as it is asked."""
+    """The live rows, in a second pass. `thin` drops unneeded ones, from batches and merges."""
     indexes = [KeyIndex(encode(whole(rows.table[0]))) for rows in items.distinct]
     step = partial(_numbered, side.scope, items.columns, indexes, items.numbers, thin)
     merge = partial(_joined, len(items.columns), thin)

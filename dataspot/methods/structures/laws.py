@@ -31,11 +31,11 @@ _METHOD = "laws"
 
 @dataclass(frozen=True)
 class _Survey:
-    """All that can be learnt of the tables in about n² steps."""
+    """The results of every test that takes only about n² steps, for n elements."""
 
     tables: Tables
     counts: dict[str, Measurement]
-    """Of the tests with two operands, which are always run in full."""
+    """The results of the tests with two operands, which always run in full."""
     laws: list[Law]
     """The tests with three operands."""
     not_latin: list[str]
@@ -43,7 +43,7 @@ class _Survey:
     flaw: Violation | None
     """Why there is no identity, or no zero."""
     broken_law: Violation | None
-    """Of `laws`. It is looked for only if all else holds, and then None is proof."""
+    """A violation of `laws`, sought only if all other tests pass. Then None proves them all."""
 
     @property
     def proves(self) -> bool:
@@ -64,7 +64,7 @@ class StructureCheck(Check):
         self._survey: _Survey | Measurement | None = None
 
     def cost_of(self, trials: float) -> Estimate:
-        """Of reading the table, and of so many trials of each test."""
+        """The cost of reading the table, and of this many trials of each test."""
         laws, size = 9 if self._structure == "field" else 3, math.sqrt(self.side.dataset.rows)
         one = scan_estimate(self.side, self.columns, 2 * _CELL_WORK)
         return (one + one).plus_work(laws * trials * size * _CELL_WORK)
@@ -111,7 +111,7 @@ class StructureCheck(Check):
         widest = max(reversed(tests.values()), key=lambda found: found.upper or 0)
         failing = sorted((m for m in tests.values() if m.seen.count), key=lambda m: -(m.lower or 0))
         flaws = [survey.tables.example(v) for v in (survey.flaw, survey.broken_law) if v]
-        # A result that is no element fails laws that it may well obey, so it must be shown itself.
+        # A result that is not an element breaks other laws too. Show that cause, not its effects.
         shown = [tests[name] for name in survey.not_latin] or failing
         examples = [*flaws, *(found.seen.examples[0] for found in shown)]
         seen = ViolationCount(

@@ -55,7 +55,7 @@ class _Balance:
     labels: tuple[str, str]
 
     def counts(self, ours: Rows, theirs: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """How often each of our condensed keys occurs on either side."""
+        """How often each of our distinct keys occurs on each side."""
         found = KeyIndex(self.theirs(theirs.table)).find(self.own(ours.table))
         return copies_of(ours), np.append(copies_of(theirs), 0)[found]
 
@@ -155,11 +155,14 @@ def _find_in_bucket(
 
 
 class _CopySampler(TrialSampler):
-    """The trial is a drawn row, given a random turn among its key's copies as they pair off."""
+    """The trial is a drawn row, with a random place among the copies of its key.
+
+    It fails if the other side has too few copies to reach that place.
+    """
 
     def __init__(self, goal: Goal, balance: _Balance, own: Finder, theirs: Finder) -> None:
         super().__init__(goal, own.side)
-        self._balance, self._finders, self._turns = balance, (own, theirs), goal.rng("turns")
+        self._balance, self._finders, self._places = balance, (own, theirs), goal.rng("turns")
         self._guided = [not finder.streams(first_look(goal).trials) for finder in self._finders]
         self.method = "lookup" if all(self._guided) else "streaming lookup"
         self.lookahead = 1 if goal.tolerance is None else 8
@@ -192,7 +195,7 @@ class _CopySampler(TrialSampler):
             here, there = (
                 c[keys[live.index_of(draws[judged])]] for c in balance.counts(ours, theirs)
             )
-            outcomes[judged] = np.where(self._turns.integers(here) >= there, PROVEN, CLEAN)
+            outcomes[judged] = np.where(self._places.integers(here) >= there, PROVEN, CLEAN)
             fresh = ours.filter(self.seen.fresh("keys", ours.positions))
             self.seen.add("keys", [balance.tally(fresh, theirs)])
         return outcomes

@@ -32,7 +32,7 @@ class Tables:
         return len(self.positions)
 
     def example(self, violation: Violation) -> Example:
-        """It stands at the row for the first two elements, in the order of the law's letters."""
+        """The witness is the row for the violation's first two elements, as the law orders them."""
         a, b = (violation.operands * 2)[:2]
         cell = (b, a) if violation.law.startswith("b ") else (a, b)
         values = dict(zip("abc", map(self.items.shown, violation.operands), strict=False))

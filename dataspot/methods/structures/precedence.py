@@ -46,9 +46,9 @@ class Relation:
     def __init__(self, items: Items, rows: Numbered, failing_null: int | None) -> None:
         self._items, self._rows, self._null = items, rows, failing_null
         self._pairs = rows.columns
-        if failing_null is not None:  # Such a row says only that the null precedes itself.
-            spoiled = (rows.columns == failing_null).any(axis=0)
-            self._pairs = np.where(spoiled, failing_null, rows.columns)
+        if failing_null is not None:  # Count a row with a null as the null preceding itself.
+            has_null = (rows.columns == failing_null).any(axis=0)
+            self._pairs = np.where(has_null, failing_null, rows.columns)
         self.pairs = Pairs(items.count(), *self._pairs)
 
     def tally(self, chosen: np.ndarray | None = None) -> ViolationCount:
@@ -114,10 +114,12 @@ class CycleCheck(_PairsCheck):
     def exact(self) -> Steps[Measurement]:
         relation = yield from self.whole_relation(NARROW)
         cyclic = np.flatnonzero(relation.pairs.on_cycle())
-        knots, unshown = relation.pairs.among(cyclic), np.ones(len(cyclic), bool)
+        among_cyclic, unshown = relation.pairs.among(cyclic), np.ones(len(cyclic), bool)
         examples: tuple[Example, ...] = ()
         for _ in range(_CYCLES_SHOWN):
-            if unshown.any() and (cycle := list(knots.cycle_through(int(unshown.argmax())) or ())):
+            if unshown.any() and (
+                cycle := list(among_cyclic.cycle_through(int(unshown.argmax())) or ())
+            ):
                 unshown[cycle] = False
                 examples += relation.examples(Disorder("cycle", tuple(cyclic[cycle].tolist())))
         examples = tuple({example.position: example for example in examples}.values())
@@ -188,14 +190,17 @@ class _TripleSampler(TrialSampler):
         return np.where(bad, PROVEN, CLEAN).astype(np.int8)
 
     def _suspects(self) -> np.ndarray:
-        """In a total order each item is in n − 1 rows, and no two come first equally often."""
+        """The items whose counts fit a total order least.
+
+        In one, each item is in n − 1 rows, and no two items come first equally often.
+        """
         wins, losses = map(self._items.occurrences, (0, 1))
         _, scores, sharers = np.unique(wins, return_inverse=True, return_counts=True)
-        oddness = 2 * np.abs(wins + losses - (len(wins) - 1)) + (sharers[scores] > 1)
+        misfit = 2 * np.abs(wins + losses - (len(wins) - 1)) + (sharers[scores] > 1)
         if (null := self._check.failing_null(self._items)) is not None:
-            oddness[null] = oddness.max() + 1
-        oddest = np.argsort(-oddness, kind="stable")[:_SUSPECT_ITEMS]
-        return oddest[oddness[oddest] > 0]
+            misfit[null] = misfit.max() + 1
+        worst = np.argsort(-misfit, kind="stable")[:_SUSPECT_ITEMS]
+        return worst[misfit[worst] > 0]
 
     def _relation(self, triples: np.ndarray, searched: np.ndarray | None) -> Steps[Relation]:
         """Every row about one of the triples, or about two of the searched items."""
