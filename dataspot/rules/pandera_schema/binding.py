@@ -106,7 +106,7 @@ def _first_text(side: Side, column: str) -> Steps[str | None]:
     if not dataset.units:
         return None
     runs = [(range(len(dataset.units)), partial(_first_in, scope, column))]
-    return (yield Fold(dataset, scope.reading([column]), runs, stops_early=True))[0]
+    return (yield from Fold(dataset, scope.reading([column]), runs, stops_early=True))[0]
 
 
 def _first_in(scope: Scope, column: str, batches: Iterator[Rows]) -> str | None:
