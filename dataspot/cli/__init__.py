@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import gc
-
 import click
 
 from dataspot.cli.init import init
@@ -12,7 +10,7 @@ from dataspot.cli.plan import plan
 from dataspot.cli.plumbing import CommandGroup
 from dataspot.cli.report import report
 from dataspot.cli.schema import schema
-from dataspot.cli.startup import tune_interpreter
+from dataspot.cli.startup import quick_exit, tune_interpreter
 from dataspot.cli.validate import validate
 from dataspot.cli.verify import verify
 from dataspot.version import __version__
@@ -39,7 +37,5 @@ main.add_command(report)
 def run() -> None:
     """The command as a process of its own, which may tune the interpreter."""
     tune_interpreter()
-    try:
+    with quick_exit():
         main()
-    finally:
-        gc.freeze()  # Otherwise the interpreter's exit walks every object once more.

@@ -1,10 +1,13 @@
-"""Keeps the command's start short. A library may not do these things to its host process."""
+"""Shortens the command's start and exit. A library may not do these things to its host process."""
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def tune_interpreter() -> None:
@@ -14,6 +17,31 @@ def tune_interpreter() -> None:
     # Imports make many objects and no garbage: collecting would take a fifth of a small run.
     gc.set_threshold(200_000)
     sys.setswitchinterval(0.0005)  # A thread that has decoded a page gets back to work sooner.
+
+
+@contextmanager
+def quick_exit() -> Iterator[None]:
+    """Ends the process without freeing each module's objects, which takes longer than a small scan.
+
+    Threads are still joined, and libraries' exit handlers still run: they are registered later, so
+    they come first. Users' code gets an ordinary exit, since that closes the files it left open.
+    """
+    status: object = None
+
+    def end() -> None:
+        if isinstance(status, int) and "dataspot.usercode" not in sys.modules:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    atexit.register(end)
+    try:
+        yield
+    except SystemExit as leaving:
+        status = leaving.code
+        raise
+    finally:
+        gc.freeze()  # An ordinary exit would search all objects for cycles once more.
 
 
 class _NoPandas:

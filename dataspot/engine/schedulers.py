@@ -10,7 +10,6 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -20,6 +19,7 @@ from dataspot.engine.parcels import pack, read_table, unpack, write_table
 from dataspot.engine.stopping import stop_when
 from dataspot.errors import DataError
 from dataspot.formats.frames import Held
+from dataspot.records import record
 
 LOCAL_SCHEDULERS = ("threads", "processes", "sync")
 _THREADS_FOR_LATENCY = 16
@@ -31,7 +31,7 @@ Convert = Callable[[int, Any], pa.Table]
 """Given a partition's number and the partition."""
 
 
-@dataclass(frozen=True)
+@record
 class Task:
     function: Callable[..., Any]
     inputs: Sequence[Any] = ()
@@ -239,7 +239,7 @@ class _OnDisk(dict[str, pa.Table]):
             return read_table(file)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class _Opaque:
     """Keeps Dask from searching a call's arguments for keys, or printing them."""
 

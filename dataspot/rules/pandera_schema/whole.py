@@ -52,7 +52,8 @@ class WholeCheck(Check):
         if not len(rows):
             return counted(self.exact_method, ViolationCount())
         faults, failed = self._judge(rows)
-        tally = tally_of(rows, np.flatnonzero(faults.bad), self.columns, reasons=faults.reasons)
+        bad, sinks = np.flatnonzero(faults.bad), self.side.scope.sinks
+        tally = tally_of(rows, bad, self.columns, reasons=faults.reasons, sinks=sinks)
         if not failed:
             return counted(self.exact_method, tally)
         rowless = [label for label in failed if label not in tally.by_check]
