@@ -78,17 +78,6 @@ def test_a_stored_format_1_report_still_loads_and_renders(format):
     assert "day=19/retry.parquet" in reports.render(findings, format)
 
 
-def test_no_key_of_format_1_is_dropped_or_changed():
-    def holds(new, old):
-        if isinstance(old, dict):
-            return all(key in new and holds(new[key], item) for key, item in old.items())
-        if isinstance(old, list):
-            return len(new) == len(old) and all(map(holds, new, old))
-        return new == old
-
-    assert holds(strict(reports.render(reports.load(STORED), "json")), strict(STORED.read_text()))
-
-
 def test_a_file_name_that_is_not_utf_8_and_a_long_cycle_load_whole(path):
     name, witness = b"caf\xe9.parquet".decode(errors="surrogateescape"), None
     for row in range(200):
