@@ -87,6 +87,7 @@ def serve(socket: int) -> NoReturn:
     connection = Connection(socket)
     calls: SimpleQueue[Callable[[], Any]] = SimpleQueue()
     threading.Thread(target=_receive, args=(connection, calls), daemon=True).start()
+    answer: tuple[Any, Exception | None]
     while True:
         try:
             answer = calls.get()(), None

@@ -18,7 +18,12 @@ finally:
     with open("imported.json", "w") as file:
         json.dump(sorted(set(sys.modules) - before), file)
 """
-MANY_TASKS = "from dataspot.engine import batching; batching._SMALLEST_TASK = 1"
+MANY_TASKS = """
+from dataspot.cli.startup import hide_pandas_from_arrow
+hide_pandas_from_arrow()  # The command would come too late, since the next line imports pyarrow.
+from dataspot.engine import batching
+batching._SMALLEST_TASK = 1
+"""
 SLOW_LIBRARIES = {
     *("dask", "distributed", "pandas", "pandera", "scipy", "sqlglot", "rich", "jinja2", "fsspec"),
     *("polars", "deltalake", "pyiceberg", "multiprocessing", "asyncio"),
