@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.rows import FILE_COLUMN, Rows, position_of
 from dataspot.errors import DataError
 from dataspot.formats.base import Claims, FileReader, Format, Layout, Span
-from dataspot.storage.files import File
 from dataspot.values.arrays import blank_table
 from dataspot.values.plain import plain
 from dataspot.values.unifying import claims_carry_over, conform
@@ -26,7 +26,7 @@ class Part:
     """All that a worker needs to read a file."""
 
     number: int
-    file: File
+    file: Fragment
     format: Format
     layout: Layout
     first_rows: Sequence[int] = field(init=False, repr=False, compare=False)

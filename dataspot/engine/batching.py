@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.reading import Part
-from dataspot.formats.frames import Held, MemoryFile
-from dataspot.storage.files import File
 
 T = TypeVar("T")
 
@@ -32,20 +31,19 @@ def batched(items: Sequence[T], work: Sequence[float], workers: int) -> list[lis
     return batches
 
 
-def visit_work(file: File) -> float:
-    if held_keys([file]):
+def visit_work(file: Fragment) -> float:
+    if file.held_key:
         return _LARGEST_TASK  # A task of its own runs where the table is.
-    return VISIT_WORK * (1 if file.filesystem is None else _REMOTE_SLOWDOWN)
+    return VISIT_WORK * (_REMOTE_SLOWDOWN if file.remote else 1)
 
 
 def scan_work(part: Part, unit: int, columns: int) -> float:
-    if held_keys([part.file]):
+    if part.file.held_key:
         return _LARGEST_TASK
     if not part.format.seekable:
         return part.file.size
     return visit_work(part.file) / 4 + int(part.layout.unit_rows[unit]) * max(1, columns)
 
 
-def held_keys(files: Iterable[File]) -> list[str]:
-    contents = (file.content for file in files if isinstance(file, MemoryFile))
-    return list(dict.fromkeys(content.key for content in contents if isinstance(content, Held)))
+def held_keys(files: Iterable[Fragment]) -> list[str]:
+    return list(dict.fromkeys(key for file in files if (key := file.held_key)))

@@ -137,7 +137,7 @@ class Engine:
             Task(partial(run_units, batch, allowance), held=held_keys(i.part.file for i in batch))
             for batch in batches
         ]
-        waits = any(item.visits and item.part.file.filesystem is not None for item in work)
+        waits = any(item.visits and item.part.file.remote for item in work)
         outputs = _attempt(partial(self._scheduler.run, tasks, label, waits))
         for output in [] if isinstance(outputs, Exception) else outputs:
             self._cost.add(output.meter)

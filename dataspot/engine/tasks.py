@@ -11,14 +11,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.reading import Part, ReadSchema, UnitReader
 from dataspot.datasets.rows import Rows
 from dataspot.engine.stopping import check_stop
 from dataspot.errors import explained
 from dataspot.formats.base import FileReader, Format, Layout
-from dataspot.formats.frames import Held, MemoryFile, MemorySource
 from dataspot.results import Cost
-from dataspot.storage.files import File, Meter, open_source
+from dataspot.storage.files import Meter
 
 _MERGE_EVERY = 64
 
@@ -94,29 +94,15 @@ class UnitWork:
         return [job.owner for job in self.visits] + [job.owner for job in self.scans]
 
 
-@contextmanager
-def _opened(file: File, meter: Meter, held: dict[str, pa.Table]) -> Iterator[Any]:
-    source: Any
-    if isinstance(file, MemoryFile):
-        content = file.content
-        source = MemorySource(held[content.key] if isinstance(content, Held) else content, meter)
-    else:
-        source = open_source(file, meter)
-    try:
-        yield source
-    finally:
-        source.close()  # If the file changed, that is the cause worth telling.
-
-
 def inspect_files(
-    files: Sequence[File], format: Format, columns: Collection[str], held: dict[str, pa.Table]
+    files: Sequence[Fragment], format: Format, columns: Collection[str], held: dict[str, pa.Table]
 ) -> tuple[Meter, list[Layout | Exception]]:
     meter, layouts = Meter(), list[Layout | Exception]()
     previous = None
     for file in files:
         check_stop()
         try:
-            with _opened(file, meter, held) as source:
+            with closing(file.open(meter, held)) as source:
                 layout = format.inspect(source, columns)
         except Exception as error:
             layouts.append(explained(error, file.name))
@@ -137,7 +123,7 @@ def run_units(work: Sequence[UnitWork], allowance: int | None, held: dict[str, p
         items = list(group)
         part = items[0].part
         try:
-            with _opened(part.file, output.meter, held) as source:
+            with closing(part.file.open(output.meter, held)) as source:
                 _run_file(items, source, output)
         except Exception as error:
             for owner in (owner for item in items for owner in item.owners):
@@ -233,7 +219,7 @@ def sweep(
         for _, group in groupby(units, lambda pair: pair[0].number):
             members = list(group)
             part = members[0][0]
-            with _opened(part.file, output.meter, held) as source:
+            with closing(part.file.open(output.meter, held)) as source:
                 file_reader = part.format.open(source, part.layout, shape.schema)
                 for _, unit in members:
                     check_stop()

@@ -53,6 +53,8 @@ class Layout:
     """The format's own notes for its reader."""
     unpacked_bytes: dict[str, int] = field(default_factory=dict)
     """By column, its whole size once decompressed, where the format states it."""
+    ascending: frozenset[str] = frozenset()
+    """A hint from a large text file, which has no statistics: the columns whose first rows rise."""
 
 
 class FileReader(ABC):
@@ -89,6 +91,8 @@ class Format(ABC):
     name: ClassVar[str]
     seekable: ClassVar[bool] = True
     """Whether readers offer blocks. If not, `inspect` reads the file and rules scan it."""
+    reads_fields: ClassVar[bool] = False
+    """Whether `inspect` and readers take paths such as `address.zip` as names of columns."""
 
     @abstractmethod
     def inspect(self, source: ByteSource, columns: Collection[str] | None) -> Layout:
@@ -103,9 +107,20 @@ class Format(ABC):
         its head, and only the first batch of `stream` may be taken."""
         return self
 
-    def parse(self, text: pa.Array, type: pa.DataType) -> pa.Array:
-        """Text as these files write it, read as a type; null where it is no such value."""
+    def parse(self, text: pa.Array, type: pa.DataType, strict: bool = False) -> pa.Array:
+        """Text as these files write it, read as a type; null where it is no such value.
+
+        With `strict`, a date must be in ISO 8601 or in a format that the config names.
+        """
         return parse_text(text, type)
+
+    def remarks(self, layouts: Sequence[Layout], schema: pa.Schema) -> list[str]:
+        """For the report: what was assumed in order to read these columns of these files."""
+        return []
+
+    def structure(self, layout: Layout) -> pa.Schema:
+        """A file's columns with their nested fields, also where those are read as JSON text."""
+        return layout.schema
 
     @property
     def declared(self) -> Collection[str]:

@@ -56,7 +56,7 @@ class BlockProfile:
 def profile_blocks(dataset: Dataset, columns: Sequence[str]) -> Steps[dict[str, BlockProfile]]:
     """Reads page headers only."""
     largest = int(np.argmax(dataset.unit_rows))
-    return (yield Visit(dataset, {largest: partial(_profile, columns)}))[largest]
+    return (yield from Visit(dataset, {largest: partial(_profile, columns)}))[largest]
 
 
 def _profile(columns: Sequence[str], reader: UnitReader) -> dict[str, BlockProfile]:
@@ -148,6 +148,6 @@ def _weight(dataset: Dataset, column: str) -> float:
 
 
 def _fetching(dataset: Dataset, requests: float, size: float) -> Estimate:
-    remote = bool(dataset.parts) and dataset.parts[0].file.filesystem is not None
+    remote = bool(dataset.parts) and dataset.parts[0].file.remote
     work = requests * _REMOTE_REQUEST_WORK + size * _REMOTE_BYTE_WORK
     return Estimate(work * remote, 0, size)

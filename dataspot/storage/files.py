@@ -6,7 +6,7 @@ import io
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -37,6 +37,17 @@ class File:
     """A `pyarrow.fs.FileSystem`, or None for the local disk."""
     written: dict[str, str | None] = field(default_factory=dict, repr=False)
     """Partition values as its folders spell them."""
+
+    @property
+    def remote(self) -> bool:
+        return self.filesystem is not None
+
+    @property
+    def held_key(self) -> str | None:
+        return None
+
+    def open(self, meter: Meter, held: Mapping[str, pa.Table]) -> Any:
+        return open_source(self, meter)
 
 
 @dataclass
