@@ -24,6 +24,10 @@ _CULPRITS = {
     rb"(^ *|:|-)\xc2\xa0": ("this line has a no-break space", "Use an ordinary space."),
     rb"^```": ("this line is a Markdown code fence", "Remove it."),
     rb"^ *[\w-]+:[^\s:/]": ("a key and its value run together", "Put a space after the colon."),
+    rb"^[^'\"#{\[]*[{\[][^'\"#]*\w\[\]": (
+        "a name with [] needs quotes inside brackets",
+        "Write it like 'items[].qty'.",
+    ),
 }
 _HINTS = {
     "end of stream": "Close the quote.",

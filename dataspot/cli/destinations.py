@@ -63,7 +63,7 @@ def void_older(destinations: Sequence[str]) -> None:
 
 
 def _may_mislead(destination: str) -> bool:
-    """Only what is certainly a report: the config has not yet told which files are data."""
+    """Whether this is certainly an older report. Before the config is read, it could be data."""
     path = os.path.expanduser(destination)
     if not os.path.isfile(path):
         return False

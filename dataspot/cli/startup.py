@@ -40,8 +40,6 @@ def quick_exit() -> Iterator[None]:
     except SystemExit as leaving:
         status = leaving.code
         raise
-    finally:
-        gc.freeze()  # An ordinary exit would search all objects for cycles once more.
 
 
 class _NoPandas:

@@ -187,7 +187,7 @@ def _check_supplied(
 
 
 def _named(entries: Sequence[Entry]) -> list[Entry]:
-    """A made-up id depends only on its own rule and on whether it collides, not on order."""
+    """A generated id depends only on its own rule and on whether it collides, not on order."""
     given: dict[str, Entry] = {}
     for entry in entries:
         if entry.rule.id is not None and given.setdefault(entry.rule.id, entry) is not entry:
@@ -202,7 +202,8 @@ def _named(entries: Sequence[Entry]) -> list[Entry]:
                     "." + _digest(entry.rule.model_dump(exclude_unset=True, exclude=_NOT_IN_ID))[:6]
                 )
             seen[name] += 1
-            name += f"-{seen[name]}" if seen[name] > 1 else ""
+            if seen[name] > 1:
+                name += f"-{seen[name]}"
         named.append(replace(entry, id=name))
     return named
 

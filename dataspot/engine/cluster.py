@@ -25,7 +25,7 @@ from dataspot.formats.frames import Held
 _POLL_SECONDS = 0.25
 _MOST_TABLES_AT_ONCE = 8
 _RESTART_PATIENCE = 6
-"""Workers that die in a run get so many times longer to come back than the first had to start."""
+"""If all workers die, the run waits this many times the cluster timeout for new ones."""
 
 
 class ClusterScheduler(Scheduler):
@@ -112,7 +112,7 @@ class ClusterScheduler(Scheduler):
 
     def _wait(self, futures: Sequence[Any]) -> None:
         """Dask itself would wait for ever on a cluster whose workers are gone."""
-        staffed = time.monotonic()
+        last_had_workers = time.monotonic()
         while pending := [future for future in futures if future.status != "finished"]:
             for future in pending:
                 if future.status in ("error", "cancelled"):
@@ -123,8 +123,8 @@ class ClusterScheduler(Scheduler):
                 pending[-1].exception(timeout=_POLL_SECONDS)
             except TimeoutError:
                 if self._client.nthreads():
-                    staffed = time.monotonic()
-                elif time.monotonic() - staffed > self._patience * _RESTART_PATIENCE:
+                    last_had_workers = time.monotonic()
+                elif time.monotonic() - last_had_workers > self._patience * _RESTART_PATIENCE:
                     raise self._give_up("the cluster lost all its workers") from None
 
     @contextmanager

@@ -106,7 +106,8 @@ def _require_dataspot(client: Any) -> None:
     except ImportError as error:
         found["the scheduler"] = error
     for machine, version in found.items():
-        if version != __version__ and not isinstance(version, OSError):  # That one has just left.
+        # An OSError comes from a worker that has just left the cluster.
+        if version != __version__ and not isinstance(version, OSError):
             has = f"dataspot {version}" if isinstance(version, str) else "no dataspot"
             hint = f"Install dataspot {__version__} on the scheduler and on every worker."
             raise ConfigError(f"{machine} has {has}", client.scheduler.address, hint)

@@ -232,7 +232,7 @@ def _spill(path: str, table: pa.Table) -> Held:
 
 
 class _OnDisk(dict[str, pa.Table]):
-    """Spilled tables are mapped, so a look loads only the pages that it touches."""
+    """Spilled tables are mapped, so a sample loads only the pages that it touches."""
 
     def __missing__(self, path: str) -> pa.Table:
         with pa.memory_map(path) as file:

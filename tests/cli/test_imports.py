@@ -82,11 +82,24 @@ def test_a_run_on_several_threads_needs_no_dask(imported):
     assert modules & SLOW_LIBRARIES == set()
 
 
-def test_a_file_that_users_code_leaves_open_is_flushed_at_exit(imported, tmp_path):
-    (tmp_path / "logs.py").write_text(
-        "log = open('log.txt', 'w')\ndef same(table):\n    log.write('called')\n    return table\n"
-    )
+LOGGING_ORACLE = """
+class Log:
+    def __init__(self):
+        self.file = open("log.txt", "wb", buffering=0)
+
+    def __del__(self):
+        self.file.write(b"closed")
+
+log = Log()
+
+def same(table):
+    return table
+"""
+
+
+def test_users_objects_are_finalised_at_exit(imported, tmp_path):
+    (tmp_path / "logs.py").write_text(LOGGING_ORACLE)
     rule = "{recompute: name, to: t, key: id, oracle: 'logs:same'}"
     (tmp_path / "gate.yaml").write_text(f"datasets: {{t: {{path: t, rules: [{rule}]}}}}")
     assert "pandas" in imported("validate", "gate.yaml")
-    assert "called" in (tmp_path / "log.txt").read_text()
+    assert (tmp_path / "log.txt").read_text() == "closed"

@@ -46,7 +46,7 @@ from dataspot.usercode import UserCode
 if TYPE_CHECKING:
     from dataspot.rules.pandera import Pandera
 
-# For each row, in decoded values of about 7 ns.
+# Costs for each row, in the planner's unit: the time to decode one value.
 _COLUMN_WORK = 1
 _CHECK_WORK = 0.5
 _PYTHON_WORK = 16

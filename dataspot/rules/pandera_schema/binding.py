@@ -37,7 +37,7 @@ def bind(
     fields = [_field(match, layout.components[match.component], inferred) for match in matches]
     if not inferred.seekable:
         as_text = [f.name for f in fields if f.spelling or _wants_text(layout, f)]
-        # A filter keeps the type that it has in every other rule; such a column is written out.
+        # A column in a filter keeps the type it has in other rules, and is cast to text later.
         filtered = side.scope.reading(())
         want = replace(want, as_text=tuple(name for name in as_text if name not in filtered))
         (side,) = yield from open_sides(want)

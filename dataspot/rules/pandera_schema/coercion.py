@@ -44,7 +44,7 @@ def coerced(values: pd.Series, dtype: Any, format: str | None = None) -> pd.Seri
         dtype = _without_guesses(dtype, values, format)
     elif isinstance(dtype, dtypes.String) and values.dtype.kind in "mM":
         values = values.map(str)  # Together, times lose their clock if all are midnight.
-    values = values[~_hopeless(values, dtype)]
+    values = values[~_certain_to_fail(values, dtype)]
     if (result := _attempt(values, dtype)) is not None:
         return result
     if values.dtype == object:  # Lists cannot be hashed.
@@ -111,8 +111,8 @@ def _is_text(values: pd.Series) -> bool:
     return bool(pd.api.types.is_string_dtype(values))
 
 
-def _hopeless(values: pd.Series, dtype: Any) -> np.ndarray:
-    """The failures that are quick to find. Halving would be slow where most values fail."""
+def _certain_to_fail(values: pd.Series, dtype: Any) -> np.ndarray:
+    """The failures that are quick to find. Bisecting is slow where most values fail."""
     if reads_moments(dtype) and _is_text(values):
         moments = pd.to_datetime(
             values, **dtype.to_datetime_kwargs | {"errors": "coerce", "utc": True}

@@ -45,7 +45,7 @@ class Judge:
     sees_all: bool = False
     """Whether it is given the whole data at once."""
     first_rows: dict[int, int] | None = None
-    """For an index that is the row's number: that of each file's first row."""
+    """The number of each file's first row, for an index that is the row's number."""
 
     def __call__(self, rows: Rows) -> Faults:
         return self.findings(rows)[0]
@@ -68,7 +68,8 @@ class Judge:
             if not self.sees_all:
                 _insist_row_wise(check, subject, passed, test.label)
             if isinstance(passed, bool):
-                failed += [test.label] * (not passed)
+                if not passed:
+                    failed.append(test.label)
             elif not passed.all():
                 reasons.setdefault(test.label, np.zeros(len(rows), bool))[at[~passed]] = True
         bad = np.logical_or.reduce([np.zeros(len(rows), bool), *reasons.values()])
@@ -90,7 +91,7 @@ class _Batch:
             self._add(field, component)
 
     def subject(self, field: int | None, check: Any) -> tuple[Any, np.ndarray]:
-        """What a check is called with, and the rows that that holds. The check may change it."""
+        """A check's argument, which the check may change, and the rows that it holds."""
         if field is None or check.groupby is not None:
             subject = self._whole_rows()
         else:
@@ -174,7 +175,7 @@ def _outcome(check: Any, subject: Any, column: str | None, label: str) -> np.nda
 
 
 def _insist_row_wise(check: Any, subject: Any, passed: np.ndarray | bool, label: str) -> None:
-    """Cannot prove the user's word, but catches most checks that need the other rows."""
+    """Tests `row_wise`: it catches most checks that need other rows, though not all."""
     hint = "List only row-wise checks under `row_wise`; the others run on the whole data."
     if isinstance(passed, bool):
         raise ConfigError(f"the check {label!r} does not give one answer for each row", hint=hint)

@@ -79,7 +79,7 @@ def _as_stored(column: pa.Array) -> Keys:
 
 
 def _as_prepared(origin: UserCode, field: Field, column: pa.Array) -> Keys:
-    """As text, the one type that every batch agrees on. A misfit equals only its like."""
+    """As text, the one type that all batches share. A value not of the dtype is kept as read."""
     component = components(load_schema(origin))[field.match.component]
     values, misfits = prepared(column, field, component)
     if values.dtype.kind == "f":

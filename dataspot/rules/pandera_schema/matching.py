@@ -27,7 +27,7 @@ class Match:
     column: str | None
     """None for an index that is not stored: the row's number."""
     lacking: frozenset[int] = frozenset()
-    """The files that may do without it."""
+    """The files that lack the column, and are allowed to."""
 
 
 class Fault(NamedTuple):
@@ -84,7 +84,7 @@ class ColumnMatches:
             yield from (Fault(part, *pair) for part in group for pair in dict.fromkeys(found))
 
     def warnings(self) -> Iterator[tuple[str, int]]:
-        """The optional columns that the schema wants to hear of, and how many files lack each."""
+        """The optional columns that warn when missing, and how many files lack each."""
         for component in self.components[:-1]:
             if component.level is None and not component.declared.required:
                 action = getattr(component.declared, "on_missing", None)

@@ -19,7 +19,7 @@ from dataspot.requests import Steps
 from dataspot.rules.pandera_schema.declared import Obstacle
 
 _COPIES = 4
-"""Arrow's, pandas', the check's own, and what the check computes."""
+"""Copies of the data in memory: Arrow's, pandas', the check's input and its result."""
 _LABELS_SHOWN = 3
 
 
