@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +20,12 @@ from dataspot.methods.scope import open_sides
 from dataspot.requests import Fold, Steps, Visit, Want
 from dataspot.values.arrays import whole
 from dataspot.values.families import family
+from dataspot.values.fields import MAX_DEPTH, FieldPath, resolve, starts_of
 from dataspot.values.unifying import simplified
 
 MAX_COLUMNS = 200
-"""So many columns get rules of their own."""
+"""At most this many columns and struct fields get rules of their own."""
+_MAX_FIELDS = 10 * MAX_COLUMNS
 _MAX_ROWS = 50_000
 _MAX_CHUNKS = 200
 _MAX_UNITS = 12
@@ -55,8 +58,10 @@ def glimpse(current: Session, name: str) -> Glimpse:
     (described,) = _run(current, [_open(name, everywhere)], strict=True)
     dataset = described.result
     types = {column: _types(dataset, column) for column in everywhere}
-    flat = [c for c in everywhere if all(family(simplified(t)) != "nested" for t in types[c])]
-    flat = flat[:MAX_COLUMNS]
+    fields = _struct_fields(dataset, everywhere)
+    parents = {start for field in fields for start in starts_of(field)[1:]} - set(fields)
+    flat = [c for c in everywhere if c not in parents and all(map(_is_flat, types[c]))]
+    flat = [*flat, *fields][:MAX_COLUMNS]
     units = max(2, min(_MAX_UNITS, _MAX_CHUNKS // max(1, len(flat))))
     runners = _run(current, [_column(source, column, units) for column in flat], strict=False)
     columns = [runner.result for runner in runners if runner.error is None]
@@ -85,6 +90,39 @@ def _names(dataset: Dataset) -> tuple[list[str], list[str]]:
     return [name for name in names if name in common], [n for n in names if n not in common]
 
 
+def _struct_fields(dataset: Dataset, columns: Sequence[str]) -> list[str]:
+    """The paths to the single values in structs that every file has."""
+    format, stored = dataset.source.format, set(dataset.stored(columns))
+    schemas = [format.structure(part.layout) for part in dataset.parts if part.rows]
+    in_each = [
+        dict.fromkeys(islice(_leaf_names(schema, stored), _MAX_FIELDS))
+        for schema in {id(schema): schema for schema in schemas}.values()
+    ]
+    first = in_each[0] if in_each else {}
+    return [name for name in first if name not in columns and all(name in n for n in in_each)]
+
+
+def _leaf_names(schema: pa.Schema, columns: Collection[str]) -> Iterator[str]:
+    """Leaves out the fields whose path would mean another field, one with dots in its name."""
+    for column in schema:
+        if column.name in columns and pa.types.is_struct(column.type):
+            for path in _leaves(FieldPath(column.name), column.type):
+                if resolve(schema, path.name) == path:
+                    yield path.name
+
+
+def _leaves(path: FieldPath, type_: pa.DataType) -> Iterator[FieldPath]:
+    if _is_flat(type_):
+        yield path
+    elif pa.types.is_struct(type_) and len(path.steps) < MAX_DEPTH:
+        for field in type_:
+            yield from _leaves(FieldPath(path.column, (*path.steps, field.name)), field.type)
+
+
+def _is_flat(type_: pa.DataType) -> bool:
+    return family(simplified(type_)) != "nested"
+
+
 def _types(dataset: Dataset, name: str) -> list[pa.DataType]:
     if dataset.is_partition(name):
         return [dataset.source.partitions.field(name).type]
@@ -105,11 +143,11 @@ def _column(source: Source, name: str, units: int) -> Steps[Column]:
     chosen = np.linspace(0, len(dataset.units) - 1, count).astype(int).tolist()
     rows = _MAX_ROWS if small else _MAX_ROWS // count
     if dataset.seekable:
-        read = yield Visit(dataset, dict.fromkeys(chosen, partial(_of_unit, name, rows)))
+        read = yield from Visit(dataset, dict.fromkeys(chosen, partial(_of_unit, name, rows)))
         pieces = [read[unit] for unit in chosen]
     else:
         runs = [([unit], partial(_of_text, rows)) for unit in chosen]
-        pieces = yield Fold(dataset, [name], runs, stops_early=True)
+        pieces = yield from Fold(dataset, [name], runs, stops_early=True)
     return Column(field, pa.chunked_array(pieces, field.type).combine_chunks(), is_partition=False)
 
 

@@ -16,7 +16,7 @@ from dataspot.values.fields import FieldPath, extract, paths_among, starts_of
 
 def with_fields(format: Format, columns: Collection[str]) -> Format:
     """The format, able to read any of these names that is a path as one more column."""
-    if getattr(format, "reads_fields", False) or not format.seekable:
+    if format.reads_fields or not format.seekable:
         return format
     return _Extracting(format) if any(len(starts_of(name)) > 1 for name in columns) else format
 
