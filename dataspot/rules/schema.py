@@ -32,6 +32,7 @@ from dataspot.values.fields import (
     starts_of,
     value_field,
 )
+from dataspot.values.inferred import is_alias
 from dataspot.values.type_names import check_type_name, parse_type, type_matches
 
 _NOTES_SHOWN = 3
@@ -73,7 +74,8 @@ class Schema(Rule):
         remark = f"these columns and types are in {figures.count(len(dataset.parts), 'file')}"
         if notes := list(dict.fromkeys(example.note for example in faults)):
             remark = "; ".join(map(str, notes[:_NOTES_SHOWN]))
-            remark += f"; and {len(notes) - _NOTES_SHOWN:,} more" * (len(notes) > _NOTES_SHOWN)
+            if len(notes) > _NOTES_SHOWN:
+                remark += f"; and {len(notes) - _NOTES_SHOWN:,} more"
         elif not dataset.parts:
             remark = "no file in scope"
         return finding(remark, faults, decoded=not dataset.seekable, empty=not dataset.parts)
@@ -85,7 +87,7 @@ class Schema(Rule):
                 actual = folders.field(name).type
                 if not type_matches(wanted, actual) and not _spells(part, name, wanted):
                     yield f"partition column {name!r} is {actual}, not {wanted}"
-            elif name not in stored.names:
+            elif name not in stored.names or is_alias(stored.field(stored.names.index(name))):
                 yield f"column {name!r} is missing"
             else:
                 for index in stored.get_all_field_indices(name):
@@ -109,7 +111,7 @@ class Schema(Rule):
         (side,) = yield from open_sides(want)
         step = partial(_misfit_rows, dataset.source.format, side.scope, columns, types)
         scan = Scan(side.dataset, side.scope.reading(columns), step, merge_tallies)
-        return (yield scan) if columns else ViolationCount()
+        return (yield from scan) if columns else ViolationCount()
 
 
 def _contradicts(format: Format, actual: pa.DataType, wanted: str) -> bool:
