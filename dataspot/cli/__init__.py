@@ -13,11 +13,11 @@ from dataspot.cli.schema import schema
 from dataspot.cli.startup import quick_exit, tune_interpreter
 from dataspot.cli.validate import validate
 from dataspot.cli.verify import verify
-from dataspot.version import __version__
+from dataspot.cli.version import version_option
 
 
 @click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="dataspot")
+@version_option
 def main() -> None:
     """Gate data releases by spot checks with true confidence bounds.
 

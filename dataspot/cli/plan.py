@@ -13,6 +13,7 @@ import click
 from dataspot.cli.plumbing import ERROR_STATUS, config_options, load_suite, scheduler_option, show
 from dataspot.cli.progress import progress_bar
 from dataspot.cli.streams import prints_to_stderr
+from dataspot.cli.version import reader_line
 
 if TYPE_CHECKING:
     from dataspot.engine.forecast import CheckForecast, Forecast
@@ -45,10 +46,17 @@ def plan(format: str, scheduler: str | None, **config: Any) -> None:
 
 
 def _as_json(rules: list[Forecast], bytes_read: int) -> str:
+    from dataspot.formats.parquet.core import reader_name
+
     entries = [asdict(rule) for rule in rules]
     for check in (check for entry in entries for check in entry["checks"]):
         del check["work"]  # The planner's own unit, which may change.
-    content = {"format_version": FORMAT_VERSION, "bytes_read": bytes_read, "rules": entries}
+    content = {
+        "format_version": FORMAT_VERSION,
+        "reader": reader_name(),
+        "bytes_read": bytes_read,
+        "rules": entries,
+    }
     return json.dumps(content, indent=2)
 
 
@@ -67,7 +75,7 @@ def _as_text(rules: list[Forecast], bytes_read: int) -> str:
     if errors := sum(rule.error is not None for rule in rules):
         lines += ["", f"{errors:,} of {phrases.count(len(rules), 'rule')} cannot run."]
     closing = f"Estimates are for data that passes. Planning read {phrases.size(bytes_read)}."
-    return "\n".join([*lines, "", closing])
+    return "\n".join([*lines, "", reader_line(), closing])
 
 
 def _details(rule: Forecast) -> Iterator[str]:

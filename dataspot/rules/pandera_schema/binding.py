@@ -77,9 +77,7 @@ def _spelling(dataset: Dataset, column: str) -> Spelling:
     format = dataset.source.format
     if not isinstance(format, CsvFormat) or dataset.is_partition(column):
         return Spelling()
-    options = format.options
-    nulls = ("", *options.null_values)
-    return Spelling(nulls, options.decimal_mark or ".", options.thousands, options.date_formats)
+    return format.spelling
 
 
 def _csv_hint(column: pa.Field) -> str | None:
