@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
@@ -34,6 +34,7 @@ _EXTENSIONS = {
 }
 _COMPRESSIONS = {"gz", "gzip", "bz2", "zst", "zstd", "lz4", "xz", "zip", "snappy"}
 _NOTES = re.compile(r"(^|/)(readme|licen[cs]e|thumbs\.db|desktop\.ini)[^/]*$|\.(md|ya?ml|crc)$|\$$")
+_CATALOGS_METADATA = re.compile(r"(^|/)\d{5}-[0-9a-f-]{36}(\.gz)?\.metadata\.json$")
 _NOTE, _UNKNOWN = "note", "unknown"
 _TABLES = ("delta", "iceberg")
 _CLOCK_SKEW_SECONDS = 60
@@ -54,6 +55,7 @@ def discover(name: str, spec: DatasetSpec, folder: Path, cost: Cost) -> Source:
     kinds = [_kind_of(file.name) for file in listing.files]
     if spec.format in (None, "parquet"):
         tables.refuse(list(compress(listing.files, (_counts(kind, "parquet") for kind in kinds))))
+        _refuse_iceberg_metadata(compress(listing.files, (kind == "jsonl" for kind in kinds)))
     if spec.version is not None:
         raise ConfigError(f"dataset {name!r} is no Delta or Iceberg table, so it has no `version`")
     format_name, files = _data_files(listing, kinds, _declared(spec))
@@ -108,6 +110,15 @@ def _table_format(
         return "iceberg"
     is_folder = locations[0].info().type == fs.FileType.Directory
     return tables.format_at(locations[0]) if is_folder else None
+
+
+def _refuse_iceberg_metadata(files: Iterable[File]) -> None:
+    """A table with its own `write.metadata.path` has no `metadata` folder to be known by."""
+    for file in files:
+        if _CATALOGS_METADATA.search(file.name):
+            cause = "this is Iceberg metadata, so some Parquet files here may hold deleted rows"
+            hint = "Set `path` to the table's folder, with `format: iceberg`."
+            raise DataError(cause, file.name, hint)
 
 
 def _relist(locations: Sequence[Location], folder: Path) -> Sequence[File]:

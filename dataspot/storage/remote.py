@@ -29,14 +29,63 @@ LARGEST_MERGE = 16 << 20
 HELD_BYTES = 64 << 20
 BACKOFF_SECONDS = (0.1, 0.4, 1.6)
 
-_DENIED = re.compile(
-    r"access.?denied|forbidden|permission.?denied|unauthori[sz]ed|unauthenticated"
-    r"|invalid.?access.?key|signature.?does.?not.?match|expired.?token|status:? 40[13]\b",
-    re.IGNORECASE,
-)
-_GONE = re.compile(r"no.?such.?key|resource.?not.?found|invalid.?range", re.IGNORECASE)
-_ELSEWHERE = re.compile(r"permanent.?redirect|status:? 301\b|configured region", re.IGNORECASE)
-_UNREACHABLE = re.compile(r"connect|resolve host", re.IGNORECASE)
+_GONE = re.compile(r"no.?such.?(key|bucket)|resource.?not.?found|status:? 404\b", re.IGNORECASE)
+_CHANGED = re.compile(r"invalid.?range|precondition.?failed|status:? 41[26]\b", re.IGNORECASE)
+# Answers that a retry cannot change: a pattern in the store's message, the cause, and a fix.
+_REFUSALS = [
+    (
+        r"invalid.?object.?state|\[code 136\]|blob.?archived",  # Arrow gives S3's only by number.
+        "the object is archived",
+        "Restore it from its storage class first.",
+    ),
+    (
+        r"time.?too.?skewed",
+        "the store refused a request because this machine's clock is wrong",
+        "Set the clock.",
+    ),
+    (
+        r"expired.?token|token.?refresh.?required",
+        "the store denied access: the credentials have expired",
+        "Renew them.",
+    ),
+    (r"KMS\.(?!Throttl)", "the object's KMS key cannot be used", "Check the key and its policy."),
+    (
+        r"access.?denied|forbidden|permission.?(denied|error)|unauthori[sz]ed|unauthenticated"
+        r"|invalid.?access.?key|signature.?does.?not.?match|status:? 40[13]\b",
+        "the store denied access",
+        "Check the credentials and their right to read it.",
+    ),
+    (
+        r"permanent.?redirect|status:? 301\b|configured region",
+        "the bucket is in another region",
+        "Set `region` in `storage_options`.",
+    ),
+    (
+        r"empty path component",
+        "the object's key has two slashes in a row, and cannot be opened",
+        "Rename it.",
+    ),
+]
+# Failures that may pass: a pattern, what to call it once the retries are spent, and a fix.
+_FAILURES = [
+    (
+        r"slow.?down|too.?many.?requests|status:? (429|503)\b",
+        "it asks for fewer requests",
+        "Run again when it is less busy.",
+    ),
+    # An answer to HEAD has no body to say which, and S3 gives a timeout this status too.
+    (
+        r"status:? 400\b",
+        "status 400",
+        "Check that `region` is the bucket's, and that the credentials have not expired.",
+    ),
+    (
+        r"flush response stream",
+        "its answers were longer than the range that was asked for",
+        "Check that the server supports Range requests, and your right to read.",
+    ),
+    (r"connect|resolve host", "no connection", "Check the network and the endpoint."),
+]
 
 
 @dataclass
@@ -214,22 +263,31 @@ def retried(
         except (MemoryError, pa.ArrowCancelled):
             raise
         except Exception as error:  # An fsspec file system raises its client's own types.
-            said = re.sub(r"(key|bucket) '.*?'(?=[ :]|$)", "", str(error)).replace(path, "")
-            if isinstance(error, FileNotFoundError) or _GONE.search(said):
+            said = _without_names(error).replace(path, "")
+            if is_not_found(error) or _CHANGED.search(said):
                 raise FileNotFoundError from None
-            if isinstance(error, PermissionError) or _DENIED.search(said):
-                hint = "Check the credentials and their right to read it."
-                raise DataError("the store denied access", place, hint) from None
-            if _ELSEWHERE.search(said):
-                hint = "Set `region` in `storage_options`."
-                raise DataError("the bucket is in another region", place, hint) from None
+            if refusal := _diagnosis(said, _REFUSALS):
+                raise DataError(refusal[0], place, refusal[1]) from None
             pause = next(pauses, None)
             if pause is None:
-                how = "no connection" if _UNREACHABLE.search(said) else type(error).__name__
-                raise DataError(
-                    f"the store failed {len(BACKOFF_SECONDS) + 1} requests in a row ({how})",
-                    place,
-                    "Check the network and the endpoint, and run again.",
-                ) from None
+                unknown = type(error).__name__, "Check the network and the endpoint, and run again."
+                how, hint = _diagnosis(said, _FAILURES) or unknown
+                cause = f"the store failed {len(BACKOFF_SECONDS) + 1} requests in a row ({how})"
+                raise DataError(cause, place, hint) from None
         time.sleep(pause * random.uniform(0.5, 1.5))
         on_retry()
+
+
+def is_not_found(error: Exception) -> bool:
+    missing = isinstance(error, FileNotFoundError | NotADirectoryError)
+    return missing or _GONE.search(_without_names(error)) is not None
+
+
+def _without_names(error: Exception) -> str:
+    """A key or a bucket may be called anything, `forbidden` too."""
+    said = re.sub(r"(key|bucket|directory|path) '.*?'(?=[ :.]|$)", "", str(error))
+    return f"{type(error).__name__}: {said}"
+
+
+def _diagnosis(said: str, known: Sequence[tuple[str, str, str]]) -> tuple[str, str] | None:
+    return next(((a, b) for pattern, a, b in known if re.search(pattern, said, re.I)), None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ from pyarrow import fs
 from dataspot.errors import ConfigError, DataError
 from dataspot.results import Cost
 from dataspot.storage.options import named_options
-from dataspot.storage.remote import retried
+from dataspot.storage.remote import is_not_found, retried
 
 T = TypeVar("T")
 
@@ -59,7 +59,13 @@ class Location:
         return self.at(f"{self.path.rstrip('/')}/{name}")
 
     def at(self, path: str) -> Location:
-        return replace(self, path=path)
+        return Location(path, self.remote, self.scheme, self.cost)
+
+    def is_same(self, path: str) -> bool:
+        """Whether a path in this store names the same place, maybe through a link."""
+        if self.remote:
+            return path == self.path
+        return os.path.realpath(path) == os.path.realpath(self.path)
 
     def ask(self, request: Callable[[], T]) -> T:
         """Make a request about this path, with retries if it is remote."""
@@ -79,16 +85,33 @@ class Location:
         info = self.ask(lambda: self.filesystem.get_file_info(self.path))
         if self.remote and "/" in self.path and not info.is_file:
             self.cost.requests += 1  # Where there is no object, Arrow lists the prefix.
+        if self.remote and info.is_file and not info.size and self._holds_objects():
+            return fs.FileInfo(self.path, fs.FileType.Directory)
         return info
 
     def entries(self, recursive: bool = False) -> list[fs.FileInfo]:
         """Empty if there is no such folder."""
-        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
-        entries = self.ask(lambda: self.filesystem.get_file_info(selector))
-        if self.remote:
-            listed = sum(entry.is_file or not recursive for entry in entries)
-            self.cost.requests += max(0, listed - 1) // _NAMES_IN_A_PAGE
-        return entries
+
+        def listing() -> list[fs.FileInfo]:
+            # With `allow_not_found`, a 404 for a later page would pass for the end of the list.
+            try:
+                return self.filesystem.get_file_info(fs.FileSelector(self.path, False, recursive))
+            except OSError as error:
+                if is_not_found(error):
+                    return []
+                raise
+
+        entries = self.ask(listing)
+        if not self.remote:
+            return entries
+        listed = sum(entry.is_file or not recursive for entry in entries)
+        self.cost.requests += max(0, listed - 1) // _NAMES_IN_A_PAGE
+        # Some tools mark a folder with an empty object of the same name.
+        folders = {entry.path for entry in entries if not entry.is_file}
+        return [e for e in entries if not (e.is_file and not e.size and e.path in folders)]
+
+    def _holds_objects(self) -> bool:
+        return self.scheme in _OPENERS and bool(self.entries())
 
     def read(self) -> bytes:
         def whole() -> bytes:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -19,10 +20,10 @@ from dataspot.errors import ConfigError, DataError, DataspotError, ValueInDataEr
 from dataspot.formats.tables.format import TableFile, TableFormat
 from dataspot.storage.files import File
 from dataspot.storage.listing import file_of, natural_order
-from dataspot.storage.stores import Location
+from dataspot.storage.stores import Location, store_of
 from dataspot.values.plain import plain
 
-_PACKAGES = {"delta": "deltalake", "iceberg": "pyiceberg"}
+_URI = re.compile(r"(?:([a-zA-Z][\w+.-]+):(?://)?)?(.*?)/*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class LiveFile:
     """Orders the files of a partition by when they were written."""
     partition: dict[str, pa.Scalar | None]
     deleted: np.ndarray | None
+    constants: Mapping[str, pa.Scalar | None] = field(default_factory=dict)
+    """The values of columns that this file is partitioned by, though others are not."""
 
 
 @dataclass(frozen=True)
@@ -42,30 +45,32 @@ class Snapshot:
     files: list[LiveFile]
     format: TableFormat
     partitions: pa.Schema
+    listing: Sequence[fs.FileInfo] | None = None
+    """Everything below `root`, if finding the snapshot took that listing."""
 
 
 def open_table(name: str, format: str, spec: DatasetSpec, location: Location) -> Source:
     what = f"dataset {name!r} is {'an' if format == 'iceberg' else 'a'} {format.title()} table"
-    if format not in _PACKAGES:
+    if format not in ("delta", "iceberg"):
         raise DataError(f"{what}, which is not supported", hint="Export a snapshot as Parquet.")
     if spec.types or spec.csv is not None:
         key = "types" if spec.types else "csv"
         raise ConfigError(f"{what}, so `{key}` does not apply", hint="Remove it.")
-    if find_spec(_PACKAGES[format]) is None:
-        hint = f"Run `pip install '.[{format}]'` in dataspot's checkout."
-        raise ConfigError(f"{what}, which needs the package {_PACKAGES[format]}", hint=hint)
+    if format == "iceberg":
+        require_package("pyiceberg", "iceberg", what)
     try:
         snapshot = import_module(f"{__package__}.{format}").read_snapshot(location, spec.version)
     except (DataspotError, MemoryError):
         raise
     except Exception as error:  # The libraries see neither credentials nor a store's messages.
         cause, said = f"cannot read the {format.title()} table", str(error).partition("\n")[0]
+        said = f"its metadata lacks {said}" if isinstance(error, KeyError) else said
         hint = "Check that its metadata is whole."
         raise ValueInDataError(f"{cause}: {said[:300]}", str(location), hint, cause) from None
     live = _in_row_order(snapshot)
     return Source(
         name,
-        _listed(snapshot.root, live),
+        _listed(snapshot.root, live, snapshot.listing),
         snapshot.format,
         snapshot.partitions,
         spec.timezone,
@@ -75,6 +80,22 @@ def open_table(name: str, format: str, spec: DatasetSpec, location: Location) ->
         partial(_listed, snapshot.root, live) if location.remote else None,
         live[0].path if live and not location.remote else None,
     )
+
+
+def require_package(package: str, extra: str, what: str) -> None:
+    if find_spec(package) is None:
+        hint = f"Run `pip install '.[{extra}]'` in dataspot's checkout."
+        raise ConfigError(f"{what}, which needs the package {package}", hint=hint)
+
+
+def split_uri(uri: str) -> tuple[str, str]:
+    """The store and path of a file that a table's metadata names, as a `Location` has them."""
+    match = _URI.fullmatch(uri)
+    assert match
+    store, path = store_of(match[1] or "file"), match[2]
+    if store == "az":  # abfss://container@account.dfs.core.windows.net/path
+        path = re.sub("^([^/@]*)@[^/]*", r"\1", path)
+    return store, path.removeprefix("localhost") if store == "file" else path
 
 
 def _in_row_order(snapshot: Snapshot) -> list[LiveFile]:
@@ -93,19 +114,26 @@ def _in_row_order(snapshot: Snapshot) -> list[LiveFile]:
     return [files[number] for number in sorted(range(len(files)), key=place)]
 
 
-def _listed(root: Location, live: Sequence[LiveFile]) -> list[File]:
-    # On object storage one listing is far cheaper than a request for each file.
-    infos = {info.path: info for info in root.entries(recursive=True)} if root.remote else {}
+def _listed(
+    root: Location, live: Sequence[LiveFile], listing: Sequence[fs.FileInfo] | None = None
+) -> list[File]:
+    if listing is None and root.remote:  # One listing is far cheaper than a request for each file.
+        listing = root.entries(recursive=True)
+    elif listing is None:
+        listing = root.ask(lambda: root.filesystem.get_file_info([entry.path for entry in live]))
+    infos = {info.path: info for info in listing}
     files: list[File] = []
     for entry in live:
         info = infos.get(entry.path) or root.at(entry.path).info()
         name = entry.path.removeprefix(root.path + "/")
-        if info.type != fs.FileType.File:
+        if not info.is_file:
             hint = "If this version was vacuumed or has expired, choose a later `version`."
             raise DataError("the table names this file, but it is not there", name, hint)
         if info.size != entry.size:
             cause = f"the file has {info.size:,} bytes, but the table says {entry.size:,}"
             raise DataError(cause, name, "Restore it, and write to a table through its library.")
         described = entry.path, name, info.size, file_of(info, name, root).version
-        files.append(TableFile(*described, entry.partition, root.remote, deleted=entry.deleted))
+        files.append(
+            TableFile(*described, entry.partition, root.remote, {}, entry.deleted, entry.constants)
+        )
     return files

@@ -12,10 +12,13 @@ import pyarrow as pa
 
 from dataspot.errors import DataError
 from dataspot.formats.base import Claims, FileReader, Format, Layout, Span
+from dataspot.formats.fields import with_fields
 from dataspot.formats.parquet import ParquetFormat
-from dataspot.formats.tables.columns import Matching, has_ids
+from dataspot.formats.tables.columns import Matching
 from dataspot.storage.files import ByteSource, File
-from dataspot.values.unifying import claims_carry_over, simplified
+from dataspot.values.arrays import blank_table
+from dataspot.values.fields import FieldPath, Step, children, extract, is_path, resolve
+from dataspot.values.unifying import claims_carry_over
 
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -24,57 +27,109 @@ _NO_ROWS = np.empty(0, np.int64)
 class TableFile(File):
     deleted: np.ndarray | None = field(default=None, repr=False, compare=False)
     """The ascending, distinct numbers of the rows that the table has deleted."""
+    constants: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """The values of columns that this file was partitioned by, and so need not store."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Column:
+    """How one file gives a column of the table, or a path into one."""
+
+    stored: pa.Field | None
+    """What is read from the file; None if the file lacks the column."""
+    wanted: pa.Field
+    """The same as the table has it."""
+    steps: tuple[Step, ...]
+    """What is then taken out of it, where the file cannot give the path's values alone."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Stored:
+    format: Format
     layout: Layout
-    names: dict[str, str]
-    """The file's name for each inspected column of the table that it has."""
+    columns: dict[str, _Column]
 
 
 @dataclass(frozen=True)
 class TableFormat(Format):
+    reads_fields: ClassVar[bool] = True
+
     table: pa.Schema
     matching: Matching
-    defaults: Mapping[str, Any] = field(default_factory=dict)
-    """The values of columns in the files that were written before them; otherwise null."""
 
     def inspect(self, source: ByteSource, columns: Collection[str] | None) -> Layout:
-        wanted = [field for field in self.table if columns is None or field.name in columns]
-        guessed = {name for field in wanted for name in self.matching.usual_names(field)}
-        stored = ParquetFormat().inspect(source, guessed)
-        if self.matching.by_id and not self.matching.aliases and not has_ids(stored.schema):
-            hint = "Give the table a name mapping, or rewrite the file through it."
-            raise DataError("the file has no field ids to tell its columns", source.file.name, hint)
-        names = self.matching.stored_names(wanted, stored.schema)
-        if not set(names.values()) <= guessed:  # It was written before a column was renamed.
-            stored = ParquetFormat().inspect(source, set(names.values()))
-        deleted = _deleted_by_unit(source.file, stored)
-        rows = [count - len(gone) for count, gone in zip(stored.unit_rows, deleted, strict=True)]
-        layout = Layout(self._shown, rows, detail=_Stored(stored, names))
-        for column in wanted:
-            if (name := names.get(column.name)) is None:
-                layout.stored_bytes[column.name] = [0] * len(rows)
+        names = self.table.names if columns is None else sorted(columns)
+        paths = {name: path for name in names if (path := resolve(self._shown, name))}
+        stored = self._inspect_stored(source, paths)
+        deleted, before = _deleted_by_unit(source.file, stored.layout), stored.layout.unit_rows
+        rows = [count - len(gone) for count, gone in zip(before, deleted, strict=True)]
+        nested = [path.field(self._shown) for path in paths.values() if path.steps]
+        schema = pa.schema([*self._shown, *nested]) if nested else self._shown
+        layout = Layout(schema, rows, detail=stored)
+        for name, column in stored.columns.items():
+            if column.stored is None:
+                layout.stored_bytes[name] = [0] * len(rows)
                 continue
-            if name not in stored.stored_bytes:
-                raise DataError(f"two columns are named {name!r}", source.file.name)
-            layout.stored_bytes[column.name] = stored.stored_bytes[name]
-            layout.unpacked_bytes[column.name] = stored.unpacked_bytes[name]
-            if name in stored.claims and self._claims_apply(stored, name, column.name):
-                layout.claims[column.name] = _surviving(stored.claims[name], stored.unit_rows, rows)
+            own = column.stored.name
+            if own not in stored.layout.stored_bytes:
+                raise DataError(f"two columns are named {own!r}", source.file.name)
+            layout.stored_bytes[name] = stored.layout.stored_bytes[own]
+            layout.unpacked_bytes[name] = stored.layout.unpacked_bytes[own]
+            claims = None if column.steps else stored.layout.claims.get(own)
+            if claims and claims_carry_over(column.stored.type, column.wanted.type):
+                layout.claims[name] = _surviving(claims, before, rows)
         return layout
 
     def open(self, source: ByteSource, layout: Layout, schema: pa.Schema) -> FileReader:
         return _TableReader(self, source, layout)
 
-    def _claims_apply(self, stored: Layout, name: str, column: str) -> bool:
-        return claims_carry_over(stored.schema.field(name).type, self._shown.field(column).type)
+    def _inspect_stored(self, source: ByteSource, paths: dict[str, FieldPath]) -> _Stored:
+        """Only the footer tells the file's names for the columns, so they are guessed first."""
+        names = {name for path in paths.values() for name in self._usual_names(path)}
+        layout = (format := with_fields(ParquetFormat(), names)).inspect(source, names)
+        places = self._stored_paths(paths, layout.schema, source.file.name)
+        needed = {place.name for place in places.values()}
+        if not needed <= names:
+            layout = (format := with_fields(ParquetFormat(), needed)).inspect(source, needed)
+        columns = {}
+        for name, path in paths.items():
+            place = places.get(name)
+            stored = place.field(layout.schema) if place else None
+            if place and place.steps:
+                columns[name] = _Column(stored, path.field(self._shown), ())
+            else:
+                columns[name] = _Column(stored, self._shown.field(path.column), path.steps)
+        return _Stored(format, layout, columns)
+
+    def _usual_names(self, path: FieldPath) -> Sequence[str]:
+        column = self._shown.field(path.column)
+        names, steps = self.matching.usual_names(column), list[Step]()
+        for step in path.steps:
+            column = dict(children(column.type)).get(step, column)
+            steps.append(self.matching.usual_names(column)[0] if isinstance(step, str) else step)
+        return [FieldPath(name, tuple(steps)).name for name in names]
+
+    def _stored_paths(
+        self, paths: dict[str, FieldPath], schema: pa.Schema, file: str
+    ) -> dict[str, FieldPath]:
+        """What to read for each path: its own values if the file has them, or else its column."""
+        stored = [column for column in schema if not is_path(column)]
+        wanted = [self._shown.field(path.column) for path in paths.values()]
+        found, places = self.matching.find(wanted, stored, file), {}
+        for (name, path), column, at in zip(paths.items(), wanted, found, strict=True):
+            if at is None:
+                continue
+            place = self.matching.stored_path(column, path.steps, stored[at], file)
+            # A column of the file may have dots in its name, and so hide the path.
+            if place is None or (place.steps and resolve(schema, place.name) != place):
+                place = FieldPath(stored[at].name)
+            places[name] = place
+        return places
 
     @cached_property
     def _shown(self) -> pa.Schema:
         """Nullable throughout: a table's NOT NULL is a claim that not every writer keeps."""
-        return pa.schema((field.name, plain_type(field.type)) for field in self.table)
+        return pa.schema(f.with_type(plain_type(f.type)).with_nullable(True) for f in self.table)
 
 
 class DeltaFormat(TableFormat):
@@ -87,7 +142,6 @@ class IcebergFormat(TableFormat):
 
 def plain_type(type_: pa.DataType) -> pa.DataType:
     """As Parquet files mostly store it, so that reading takes no cast."""
-    type_ = simplified(type_)
     if pa.types.is_large_string(type_):
         return pa.string()
     return pa.binary() if pa.types.is_large_binary(type_) else type_
@@ -115,27 +169,32 @@ class _TableReader(FileReader):
     """Rows are numbered among those that are not deleted."""
 
     def __init__(self, format: TableFormat, source: ByteSource, layout: Layout) -> None:
-        self._format, self._layout, self._file = format, layout, source.file.name
-        self._stored, self._names = layout.detail.layout, layout.detail.names
-        self._reader = ParquetFormat().open(source, self._stored, self._stored.schema)
-        self._deleted = _deleted_by_unit(source.file, self._stored)
+        assert isinstance(source.file, TableFile)
+        stored: _Stored = layout.detail
+        self._matching, self._layout, self._file = format.matching, layout, source.file
+        self._columns = stored.columns
+        self._names = {name: c.stored.name for name, c in stored.columns.items() if c.stored}
+        self._reader = stored.format.open(source, stored.layout, stored.layout.schema)
+        self._deleted = _deleted_by_unit(source.file, stored.layout)
 
     def stream(self, unit: int, columns: Sequence[str]) -> Iterator[pa.Table]:
-        present, deleted, first = [c for c in columns if c in self._names], self._deleted[unit], 0
-        for batch in self._reader.stream(unit, [self._names[column] for column in present]):
+        names = list(dict.fromkeys(self._names[c] for c in columns if c in self._names))
+        deleted, first = self._deleted[unit], 0
+        for batch in self._reader.stream(unit, names):
             low, high = np.searchsorted(deleted, [first, first + batch.num_rows])
             rows, found = (
                 batch.num_rows - (high - low),
-                dict(zip(present, batch.columns, strict=True)),
+                dict(zip(names, batch.columns, strict=True)),
             )
             if low < high:
                 kept = np.delete(np.arange(batch.num_rows), deleted[low:high] - first)
-                found = {column: values.take(kept) for column, values in found.items()}
+                found = {name: values.take(kept) for name, values in found.items()}
             first += batch.num_rows
             if rows:
-                arrays = [self._as_in_table(column, found.get(column), rows) for column in columns]
-                # The blank column keeps the row count when no other is asked for.
-                yield pa.table([*arrays, pa.nulls(rows)], [*columns, ""]).remove_column(len(arrays))
+                arrays = [
+                    self._as_in_table(c, found.get(self._names.get(c)), rows) for c in columns
+                ]
+                yield pa.table(arrays, list(columns)) if columns else blank_table(rows)
 
     def block_starts(self, unit: int, column: str) -> np.ndarray:
         if column not in self._names:
@@ -177,9 +236,15 @@ class _TableReader(FileReader):
         stored = self._reader.block_starts(unit, self._names[column])
         return stored, stored - np.searchsorted(self._deleted[unit], stored)
 
-    def _as_in_table(self, column: str, values: Any, rows: int) -> pa.ChunkedArray:
-        field = self._layout.schema.field(column)
-        if values is None:
-            default = pa.scalar(self._format.defaults.get(column), field.type)
-            return pa.chunked_array([pa.repeat(default, rows)])
-        return self._format.matching.converted(values, field, self._file)
+    def _as_in_table(self, name: str, values: Any, rows: int) -> pa.ChunkedArray:
+        """`values` is None if nothing was read."""
+        column, constants = self._columns[name], self._file.constants
+        if values is not None and column.stored is not None:
+            stored = column.stored.type
+            values = self._matching.converted(values, stored, column.wanted, self._file.name)
+        elif name in constants:
+            values = pa.array([constants[name]], column.wanted.type).take(np.zeros(rows, np.int64))
+        else:
+            values = self._matching.default(column.wanted, rows)
+        values = extract(values, column.steps) if column.steps else values
+        return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])

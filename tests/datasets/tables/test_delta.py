@@ -1,7 +1,4 @@
-import json
 import shutil
-import struct
-import zlib
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -10,39 +7,15 @@ import pyarrow as pa
 import pytest
 
 from dataspot import NotVerified, verify
-
-deltalake = pytest.importorskip("deltalake")
-BitMap = pytest.importorskip("pyroaring").BitMap
-
-
-def write(lake, columns, mode="append", **options):
-    deltalake.write_deltalake(lake.root / "a", pa.table(columns), mode=mode, **options)
-
-
-def log(lake, version, *actions):
-    """What deltalake cannot write is written by hand, as the protocol describes it."""
-    lake.write({f"a/_delta_log/{version:020}.json": "\n".join(map(json.dumps, actions))})
-
-
-def describe(fields, features=(), partitions=(), **configuration):
-    protocol = {"minReaderVersion": 3, "minWriterVersion": 7}
-    protocol |= {"readerFeatures": features, "writerFeatures": features}
-    metadata = {"id": "t", "format": {"provider": "parquet", "options": {}}}
-    metadata["schemaString"] = json.dumps({"type": "struct", "fields": fields})
-    metadata["partitionColumns"] = partitions
-    metadata["configuration"] = {f"delta.columnMapping.{k}": v for k, v in configuration.items()}
-    return {"protocol": protocol}, {"metaData": metadata}
-
-
-def column(name, type="long", id=None):
-    mapping = {"delta.columnMapping.id": id, "delta.columnMapping.physicalName": f"col-{id}"}
-    return {"name": name, "type": type, "nullable": True, "metadata": mapping if id else {}}
-
-
-def add(lake, name, **more):
-    size = (lake.root / "a" / name).stat().st_size
-    action = {"path": name, "size": size, "modificationTime": 0, "dataChange": True}
-    return {"add": action | {"partitionValues": {}} | more}
+from tests.datasets.tables.delta_logs import (
+    add,
+    column,
+    delete_rows,
+    deltalake,
+    describe,
+    log,
+    write,
+)
 
 
 @pytest.fixture
@@ -140,25 +113,6 @@ def test_column_mapping(lake, mode):
     assert lake.check("unique: col-2").verdict == "error"
 
 
-def z85(data):
-    letters = (
-        "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
-    )
-    words = struct.unpack(f">{len(data) // 4}I", data)
-    return "".join(letters[word // 85**n % 85] for word in words for n in range(4, -1, -1))
-
-
-def delete_rows(lake, rows, total):
-    bitmap = struct.pack("<IQI", 1681511377, 1, 0) + BitMap(rows).serialize()
-    framed = b"\1" + struct.pack(">I", len(bitmap)) + bitmap + struct.pack(">I", zlib.crc32(bitmap))
-    lake.write({"a/deletion_vector_00000000-0000-0000-0000-000000000000.bin": framed})
-    vector = {"storageType": "u", "pathOrInlineDv": z85(bytes(16)), "offset": 1}
-    vector |= {"sizeInBytes": len(bitmap), "cardinality": len(rows)}
-    added = add(lake, "f 1.parquet", deletionVector=vector, stats=json.dumps({"numRecords": total}))
-    added["add"]["path"] = "f%201.parquet"
-    log(lake, 0, *describe([column("k")], ["deletionVectors"]), added)
-
-
 @pytest.mark.parametrize("mode", ["exact", "sample"])
 def test_deletion_vectors(lake, mode):
     keys, dead = np.arange(1000), [0, 7, *range(100, 420), 999]
@@ -219,7 +173,7 @@ def test_a_new_version_closes_the_gate_unless_one_was_pinned(table):
     verify(report)
 
 
-def test_what_cannot_be_read_is_refused_with_the_reason(table, monkeypatch):
+def test_what_cannot_be_read_is_refused_with_the_reason(table):
     def said():
         return table.check("unique: k").message
 
@@ -231,15 +185,17 @@ def test_what_cannot_be_read_is_refused_with_the_reason(table, monkeypatch):
     log(table, 2, *describe([column("k")], ["fromTheFuture"]))
     assert "fromTheFuture" in said()
     table.write({f"a/_delta_log/{2:020}.json": '{"add": {"pa\n{"commitInfo": {}}'})
-    assert "cannot read the Delta table" in said()
-    monkeypatch.setattr("dataspot.datasets.tables.snapshots.find_spec", lambda _: None)
-    assert "pip install '.[delta]'" in said()
+    assert "cut short" in said()
+    log(table, 2, {"add": {"size": 1}})
+    assert "its metadata lacks 'path'" in said()
+    log(table, 2, {"protocol": {"minReaderVersion": 4, "minWriterVersion": 7}})
+    assert "reader version 4" in said()
 
 
 def test_a_gap_in_the_log_is_an_error(table):
     write(table, {"k": [4], "p": [2]})
     (table.root / f"a/_delta_log/{1:020}.json").unlink()
-    assert table.check("not_null: k").verdict == "error"
+    assert "01.json: this commit is missing" in table.check("not_null: k").message
 
 
 @pytest.mark.parametrize("kept", [0, -30])

@@ -4,32 +4,10 @@ from datetime import datetime
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from dataspot import NotVerified, verify
-
-pytest.importorskip("pyiceberg")
-from pyiceberg import manifest, transforms, types
-from pyiceberg.catalog.sql import SqlCatalog
-from pyiceberg.typedef import Record
-
-
-@pytest.fixture
-def create(lake):
-    catalog = SqlCatalog("c", uri="sqlite:///:memory:", warehouse=lake.root.as_uri())
-    catalog.create_namespace("db")
-
-    def create(columns, partitions=None, **properties):
-        data, location = pa.table(columns), (lake.root / "a").as_uri()
-        table = catalog.create_table("db.a", data.schema, location, properties=properties)
-        for name, transform in (partitions or {}).items():
-            table.update_spec().add_field(name, transform).commit()
-        table.append(data)
-        return table
-
-    yield create
-    catalog.close()
+from tests.datasets.tables.iceberg_tables import add_deletes, manifest, transforms, types
 
 
 def test_one_snapshot_is_read(lake, create):
@@ -105,35 +83,6 @@ def test_an_initial_default_fills_older_files(lake, create):
     table = create({"k": [1]})
     table.update_schema().add_column("n", types.LongType(), default_value=7).commit()
     assert lake.check("accepted_values: n, values: [7], nulls: fail").verdict == "pass"
-
-
-def add_deletes(lake, table, content, format="PARQUET", sequence=2):
-    """pyiceberg writes no delete files, so this adds one, of row 1, to the current snapshot."""
-    snapshot, path = table.current_snapshot(), lake.root / "a/data/deletes.parquet"
-    (task,) = table.scan().plan_files()
-    pq.write_table(pa.table({"file_path": [task.file.file_path], "pos": [1]}), path)
-    file = manifest.DataFile.from_args(
-        content=content,
-        file_path=path.as_uri(),
-        file_format=manifest.FileFormat(format),
-        partition=Record(),
-        record_count=1,
-        file_size_in_bytes=path.stat().st_size,
-    )
-
-    class DeleteWriter(manifest.ManifestWriterV2):
-        def content(self):
-            return manifest.ManifestContent.DELETES
-
-    id, manifests = snapshot.snapshot_id, snapshot.manifests(table.io)
-    output = table.io.new_output(f"{table.location()}/metadata/deletes.avro")
-    with DeleteWriter(table.spec(), table.schema(), output, id, "null") as writer:
-        added = manifest.ManifestEntryStatus.ADDED
-        entry = {"snapshot_id": id, "sequence_number": sequence, "data_file": file}
-        writer.add_entry(manifest.ManifestEntry.from_args(status=added, **entry))
-    output = table.io.new_output(snapshot.manifest_list)
-    with manifest.write_manifest_list(2, output, id, None, sequence, "null") as listed:
-        listed.add_manifests([*manifests, writer.to_manifest_file()])
 
 
 @pytest.mark.parametrize(("sequence", "rows"), [(2, 2), (1, 2), (0, 3)])

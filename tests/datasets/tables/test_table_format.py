@@ -69,5 +69,5 @@ def test_nested_fields_follow_their_ids():
 
     stored = pa.array([[], [{"x": 1, "y": 2, "z": 3}], None], pa.list_(struct(x="1", y="2", z="3")))
     wanted = pa.field("s", pa.large_list(struct(y="1", x="2", z="4")))
-    converted = Matching(True).converted(pa.chunked_array([stored[1:]]), wanted, "f")
+    converted = Matching(True).converted(pa.chunked_array([stored[1:]]), stored.type, wanted, "f")
     assert converted.to_pylist() == [[{"y": 1, "x": 2, "z": None}], None]
