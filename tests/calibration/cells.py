@@ -5,6 +5,7 @@ Each module in `scenarios/` has a function `cells()`, and is found without being
 
 import importlib
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
@@ -13,9 +14,8 @@ from pathlib import Path
 from unittest import mock
 
 from dataspot import validate
+from tests.calibration import evidence
 
-RULES_PER_SESSION = 200
-"""Rules draw independently by their ids, and those of one session share its reading."""
 _ROUNDING = 1e-9
 
 Patch = tuple[object, str, object]
@@ -57,6 +57,7 @@ class Counts:
     rate: float
     events: Counter
     """How often each thing that `events_of` names happened."""
+    cpu_seconds: float = 0
 
 
 def all_cells():
@@ -72,10 +73,17 @@ def measure_named(name, runs, seed):
 
 
 def measure(cell, runs, seed):
+    """With `runs=None`, runs until the evidence is clear.
+
+    Each batch is one call with many copies of the rule. They draw independently, since their ids
+    differ, and share the reading.
+    """
+    most = runs or evidence.MAX_RUNS
     with tempfile.TemporaryDirectory(prefix="dataspot-") as folder:
+        started = time.process_time()
         case, events = cell.write(Path(folder)), Counter()
-        for first in range(0, runs, RULES_PER_SESSION):
-            ids = [f"run {n}" for n in range(first, min(runs, first + RULES_PER_SESSION))]
+        for first in range(0, most, evidence.BATCH):
+            ids = [f"run {n}" for n in range(first, min(most, first + evidence.BATCH))]
             rules = [{**case.rule, "id": id_} for id_ in ids]
             for result in results_of(rules, case.datasets, cell.patches, f"{seed} {cell.name}"):
                 if result.basis != "sampled" or result.method not in cell.methods:
@@ -83,7 +91,9 @@ def measure(cell, runs, seed):
                         f"{cell.name}: {result.method} ran, not {cell.methods}: {result.message}"
                     )
                 events.update(events_of(result, case.rate, cell.false_statistics))
-    return Counts(case.rate, events)
+            if runs is None and evidence.is_clear(events):
+                break
+    return Counts(case.rate, events, time.process_time() - started)
 
 
 def results_of(rules, datasets, patches=(), seed=0, mode="sample"):

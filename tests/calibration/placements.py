@@ -53,7 +53,9 @@ class Setting(NamedTuple):
         side = f"{self.place}, {'above' if self.rate > THRESHOLD else 'below'}"
         goal = "spot check" if self.goal == "detect" else self.goal
         parts = [side if self.rate else "clean", goal, f"{self.statistics} statistics"]
-        return ", ".join(parts + [self.scope] * (self.scope != "all"))
+        if self.scope != "all":
+            parts.append(self.scope)
+        return ", ".join(parts)
 
 
 SETTINGS = (
@@ -138,7 +140,9 @@ class Scenario:
         if setting.goal == "tolerance":
             rule["max_draws"] = round(_FIRST_LOOK * 2 ** (setting.looks - 1) / live.mean())
         if setting.scope == "where":
-            rule |= dict.fromkeys(["where", "to_where"][: 1 + subject.symmetric], "kept = 1")
+            rule["where"] = "kept = 1"
+            if subject.symmetric:
+                rule["to_where"] = "kept = 1"
         return Case(rule, datasets, rate(count))
 
 

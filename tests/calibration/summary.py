@@ -2,16 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from scipy.special import bdtrc
-
-PROMISE = 0.025
-FALSE_ALARMS = 0.01
-"""The chance that sound methods are accused, over all comparisons together."""
-ENDS = ("lower wrong", "upper wrong")
-
-
-def significant(wrong, runs, comparisons):
-    return wrong > 0 and bdtrc(wrong - 1, runs, PROMISE) < FALSE_ALARMS / comparisons
+from tests.calibration.evidence import ENDS, significant
 
 
 def by_scenario(measured):
@@ -21,7 +12,7 @@ def by_scenario(measured):
     return groups
 
 
-def complaints(measured):
+def complaints(measured, fixed_runs=True):
     """Tests each cell, and each scenario's cells together, which shows a smaller excess."""
     sound = [(cell, counts) for cell, counts in measured if not cell.control]
     tested = [(cell.name, counts.events) for cell, counts in sound]
@@ -30,13 +21,14 @@ def complaints(measured):
     comparisons = len(ENDS) * max(1, len(tested))
     for name, events in tested:
         for end in ENDS:
-            if significant(events[end], events["runs"], comparisons):
+            if significant(events[end], events["runs"], comparisons, fixed_runs):
                 yield f"{name}: {end} in {events[end]} of {events['runs']} runs"
     for cell, counts in measured:
         events = counts.events
         if events["clean fail"]:
             yield f"{cell.name}: clean data failed {events['clean fail']} times"
-        if cell.control and not significant(events["upper wrong"], events["runs"], comparisons):
+        caught = significant(events["upper wrong"], events["runs"], comparisons, fixed_runs)
+        if cell.control and not caught:
             yield f"{cell.name}: the control was not caught"
 
 
@@ -63,7 +55,8 @@ def line(cell, counts):
     events = counts.events
     names = (*ENDS, "assumed statistics", "pass", "fail", "inconclusive")
     shares = (f"{name} {events[name] / events['runs']:.1%}" for name in names if events[name])
-    return f"{cell.name} (rate {counts.rate:.1%}): {', '.join(shares)}"
+    effort = f"rate {counts.rate:.2%}, {events['runs']:,} runs, {counts.cpu_seconds:.0f} s"
+    return f"{cell.name} ({effort}): {', '.join(shares)}"
 
 
 def _total(members):

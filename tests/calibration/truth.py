@@ -1,9 +1,7 @@
 """Violations counted in plain Python, sharing no code with dataspot. Rows are in scope."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
-
-import numpy as np
 
 
 def surplus(keys):
@@ -39,4 +37,8 @@ def misplaced(keys, strict=False):
 
 
 def discordant(xs, ys):
-    return int((np.less.outer(xs, xs) & np.greater.outer(ys, ys)).sum())
+    count, earlier = 0, []
+    for _, y in sorted(zip(xs, ys, strict=True)):
+        count += len(earlier) - bisect_right(earlier, y)
+        insort(earlier, y)
+    return count

@@ -16,8 +16,6 @@ from tests.calibration.placements import (
     FILE,
     PAGE_STARTS,
     PLACES,
-    ROW,
-    ROWS,
     SETTINGS,
     Scenario,
     Setting,
@@ -26,33 +24,38 @@ from tests.calibration.placements import (
 )
 
 
+def _row(bad):
+    """The row numbers. These subjects serve datasets of any size."""
+    return np.arange(len(bad))
+
+
 def _odd_keys(bad, live):
-    return {"own": {"k": 2 * ROW + bad}, "other": {"k": 2 * ROW}}
+    return {"own": {"k": 2 * _row(bad) + bad}, "other": {"k": 2 * _row(bad)}}
 
 
 def _shared_keys(bad, live):
-    return {"own": {"k": 2 * ROW + bad}, "other": {"k": 2 * ROW + 1}}
+    return {"own": {"k": 2 * _row(bad) + bad}, "other": {"k": 2 * _row(bad) + 1}}
 
 
 def _local_keys(bad, live):
-    return {"own": {"k": np.where(bad, FAR + ROW, ROW % 5)}}
+    return {"own": {"k": np.where(bad, FAR + _row(bad), _row(bad) % 5)}}
 
 
 def _wrong_totals(bad, live):
-    other = {"k": ROW // 2, "amount": ROW * 0 + 1}
-    return {"own": {"k": ROW // 2, "total": 2 - bad}, "other": other}
+    other = {"k": _row(bad) // 2, "amount": np.ones(len(bad), int)}
+    return {"own": {"k": _row(bad) // 2, "total": 2 - bad}, "other": other}
 
 
 def _repeated_keys(bad, live):
     """Bad rows copy the last good ones, whose own lookups false statistics then mislead."""
-    keys = ROW.copy()
-    keys[bad] = ROW[live & ~bad][::-1][: bad.sum()][::-1]
+    keys = _row(bad)
+    keys[bad] = _row(bad)[live & ~bad][::-1][: bad.sum()][::-1]
     return {"own": {"k": keys}}
 
 
 def _displaced(bad):
     """Bad rows go to the far end, and stay in order among themselves."""
-    return ROW + bad * np.where(ROW < ROWS / 2, FAR, -FAR)
+    return _row(bad) + bad * np.where(_row(bad) < len(bad) / 2, FAR, -FAR)
 
 
 def _unmatched(own, other):
@@ -66,7 +69,7 @@ def _discordance(own, other=None):
 
 RANGE = Subject(
     {"range": "x", "min": 0},
-    lambda bad, live: {"own": {"x": np.where(bad, -1, ROW)}},
+    lambda bad, live: {"own": {"x": np.where(bad, -1, _row(bad))}},
     lambda own: sum(x < 0 for x in own["x"]) / len(own["x"]),
 )
 UNIQUE = Subject(
@@ -79,12 +82,15 @@ SORTED = Subject(
 )
 PAIRS = Subject(
     {"order_consistent": ["x", "y"]},
-    lambda bad, live: {"own": {"x": _displaced(bad), "y": ROW}},
+    lambda bad, live: {"own": {"x": _displaced(bad), "y": _row(bad)}},
     _discordance,
 )
 JOINED_PAIRS = Subject(
     {"order_consistent": ["x", "y"], "to": "other", "key": "k"},
-    lambda bad, live: {"own": {"x": _displaced(bad), "k": ROW}, "other": {"k": ROW, "y": ROW}},
+    lambda bad, live: {
+        "own": {"x": _displaced(bad), "k": _row(bad)},
+        "other": {"k": _row(bad), "y": _row(bad)},
+    },
     _discordance,
 )
 JOINS = {
@@ -117,7 +123,7 @@ JOINS = {
 
 _MANY_LOOKS = Setting("scattered", ABOVE, "tolerance", scope="nulls", looks=8)
 _SMALL_PAGES = [[[20] * 15], [[340], [20] * 7], [[20] * 81]]
-"""Birthday coins must cut the one large page."""
+"""The birthday method must split the one large page."""
 _BIRTHDAY = [
     *(Setting(place, ABOVE, "detect") for place in PLACES),
     *(Setting("one page", ABOVE, "detect", statistics) for statistics in ("false", "absent")),
