@@ -14,9 +14,14 @@ from dataspot.datasets.rows import FILE_COLUMN, ROW_BITS, position_of
 from dataspot.datasets.source import Source
 from dataspot.errors import DataError, suggest
 from dataspot.formats.base import Claims
-from dataspot.values.families import is_text
-from dataspot.values.inferred import why_text
-from dataspot.values.unifying import simplified, unified
+from dataspot.values.fields import (
+    holds_elements,
+    own_columns,
+    path_field,
+    value_field,
+    why_unresolved,
+)
+from dataspot.values.unifying import common_field
 
 
 class Dataset:
@@ -36,7 +41,7 @@ class Dataset:
         texts = {n for n in as_text if self.is_partition(n) or self.settled is not None}
         self.unparsed = tuple(field for field in fields if field.name in texts)
         """The columns that come as they are written, with the types that they otherwise have."""
-        fields = [f.with_type(pa.string()) if f.name in texts else f for f in fields]
+        fields = [_as_text(field) if field.name in texts else field for field in fields]
         self.shape = ReadSchema(pa.schema(fields), source.timezone)
         self.units: list[tuple[Part, int]] = []
         rows, positions = [], []
@@ -152,11 +157,12 @@ class Dataset:
             return pa.field(name, pa.null())
         if self.settled is not None:
             return self.settled.field(name)
-        files = _types_in(holders, name)
-        if len(files) > 1:  # Writers give an all-null column any type they like.
-            files = _types_in([p for p in holders if not _claims_all_null(p, name)], name) or files
-        type_ = unified(name, files, self.source.timezone)
-        return pa.field(name, type_, metadata=_text_note(holders, name) if is_text(type_) else None)
+        stored = _fields_in(holders, name)
+        if len(stored) > 1:  # Writers give an all-null column any type they like.
+            stored = (
+                _fields_in([p for p in holders if not _claims_all_null(p, name)], name) or stored
+            )
+        return common_field(stored, self.source.timezone)
 
     def _check_present(self, name: str) -> None:
         lacking = [
@@ -168,7 +174,7 @@ class Dataset:
         if not lacking:
             return
         first = lacking[0]
-        names = [*first.layout.schema.names, *first.file.partition]
+        names = [*own_columns(first.layout.schema), *first.file.partition]
         if len(lacking) == len(self.parts):
             raise DataError(
                 f"dataset {self.name!r} has no column {name!r}",
@@ -193,8 +199,8 @@ def _missing_column_hint(name: str, names: Sequence[str], part: Part) -> str:
         return f"For several columns, write [{name}]."
     if name.startswith(("“", "„", "‘")):
         return "Use straight quotes."
-    if "." in name and name.partition(".")[0] in names:
-        return f"{hint} A name is literal: it cannot reach into a nested column."
+    if why := why_unresolved(part.layout.schema, name):
+        return why
     if is_csv and len(names) == 1 and name in re.split(r"[\s,;|:]+", names[0]):
         return f"{hint} Set csv.delimiter to what separates the names."
     if is_csv and any(re.fullmatch(r"[\d.,:/ -]+", other) for other in names):
@@ -202,19 +208,24 @@ def _missing_column_hint(name: str, names: Sequence[str], part: Part) -> str:
     return hint
 
 
-def _types_in(parts: Sequence[Part], name: str) -> dict[pa.DataType, str]:
-    files: dict[pa.DataType, str] = {}
-    for part in parts:
+def _as_text(field: pa.Field) -> pa.Field:
+    text = value_field(field).with_type(pa.string())
+    return path_field(text, through_lists=True) if holds_elements(field) else text
+
+
+def _fields_in(parts: Sequence[Part], name: str) -> list[tuple[pa.Field, str]]:
+    """The distinct ways in which the files store a column, each with the first file that does."""
+    firsts: dict[int, Part] = {}
+    for part in parts:  # Files mostly share one schema object.
+        firsts.setdefault(id(part.layout.schema), part)
+    found: dict[bytes, tuple[pa.Field, str]] = {}
+    for part in firsts.values():
         if len(part.layout.schema.get_all_field_indices(name)) > 1:
             raise DataError(f"two columns are named {name!r}", part.file.name, "Rename one.")
-        files.setdefault(simplified(part.layout.schema.field(name).type), part.file.name)
-    return files
-
-
-def _text_note(parts: Sequence[Part], name: str) -> dict[bytes, bytes] | None:
-    """A frame notes a column that is text only because its values are of mixed kinds."""
-    fields = (part.layout.schema.field(name) for part in parts)
-    return next((field.metadata for field in fields if why_text(field)), None)
+        field = part.layout.schema.field(name)
+        # Fields that differ only in their metadata are equal, but can mean different things.
+        found.setdefault(pa.schema([field]).serialize().to_pybytes(), (field, part.file.name))
+    return list(found.values())
 
 
 def _claims_all_null(part: Part, name: str) -> bool:

@@ -19,11 +19,12 @@ import pyarrow.compute as pc
 from dataspot.errors import DataError
 from dataspot.keys.nested import encode_list, encode_struct
 from dataspot.values.arrays import whole
-from dataspot.values.families import family, zone_of
+from dataspot.values.families import family, simplified, zone_of
 from dataspot.values.fields import EVERY_ELEMENT, MAX_DEPTH, Step, children, is_list, written
 from dataspot.values.inferred import type_error
+from dataspot.values.meanings import is_uuid, require_comparable, type_in_words
 from dataspot.values.times import localize, tick, ticks
-from dataspot.values.unifying import simplified
+from dataspot.values.uuids import uuid_text
 
 Keys = list[pa.Array]
 Encoder = Callable[[pa.Array], Keys]
@@ -54,6 +55,7 @@ def own_codec(schema: pa.Schema, columns: Sequence[str]) -> Codec:
 def refuse_nested(schema: pa.Schema, columns: Sequence[str]) -> None:
     """For rules that need more of their columns than equality, such as an order."""
     for field in map(schema.field, columns):
+        require_comparable(field)
         if family(field.type) == "nested":
             raise DataError(
                 f"column {field.name!r} is {field.type}, which this rule cannot take",
@@ -95,6 +97,8 @@ def _pair(
     left: pa.Field, right: pa.Field, zones: tuple[str | None, str | None], depth: int = 0
 ) -> tuple[Encoder, Encoder, bool]:
     """An encoder for each side, and whether the column is `steerable`."""
+    require_comparable(left)
+    require_comparable(right)
     a, b = left.type, right.type
     if pa.types.is_null(a) != pa.types.is_null(b):
         typed = right if pa.types.is_null(a) else left
@@ -104,10 +108,14 @@ def _pair(
         return *_pair_nested(left, right, zones, depth), False
     if family(a) != family(b):
         raise type_error(
-            f"cannot compare {left.name!r} ({a}) with {right.name!r} ({b})",
+            f"cannot compare {left.name!r} ({type_in_words(left)}) "
+            f"with {right.name!r} ({type_in_words(right)})",
             "Give both the same type; for text files and partition folders, set `types`.",
             [left, right],
         )
+    if is_uuid(left) != is_uuid(right):
+        # Statistics of the side that is only text or bytes are in another order.
+        return (encode, _encode_uuid, False) if is_uuid(left) else (_encode_uuid, encode, False)
     if family(a) == "number":
         return _pair_numbers(a, b)
     if not pa.types.is_temporal(a):
@@ -196,6 +204,10 @@ def _cast_first(type_: pa.DataType, encoder: Encoder, column: pa.Array) -> Keys:
     if pa.types.is_null(column.type):
         return encoder(pa.nulls(len(column), type_))
     return encoder(column if column.type == type_ else column.cast(type_))
+
+
+def _encode_uuid(column: pa.Array) -> Keys:
+    return encode(uuid_text(column))
 
 
 def _instant(zone: str | None, column: pa.Array) -> Keys:

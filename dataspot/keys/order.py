@@ -3,18 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.keys.codec import Keys
+from dataspot.keys.codec import Codec, Keys, own_codec
 from dataspot.keys.index import equal, take
 from dataspot.values.arrays import as_mask
+from dataspot.values.categories import has_own_order, require_order, sortable, sortable_column
 from dataspot.values.plain import plain
 
 PlainKey = tuple[Any, ...]
+
+
+def ordering_codec(schema: pa.Schema, columns: Sequence[str]) -> Codec:
+    """As `own_codec`, for keys that are also put in order: categories sort as they declare."""
+    codec, fields = own_codec(schema, columns), [schema.field(name) for name in columns]
+    for field in fields:
+        require_order(field)
+    encoders = [
+        partial(_encode_ranks, field) if has_own_order(field) else encoder
+        for field, encoder in zip(fields, codec.encoders, strict=True)
+    ]
+    return replace(codec, encoders=tuple(encoders))
+
+
+def _encode_ranks(field: pa.Field, values: pa.Array) -> Keys:
+    return [sortable(field, values)]
 
 
 def ranks(keys: Keys, descending: bool = False) -> np.ndarray:
@@ -58,7 +77,8 @@ def descents(keys: Keys, descending: bool, strict: bool) -> np.ndarray:
 
 
 def plain_keys(table: pa.Table, columns: Sequence[str]) -> list[PlainKey]:
-    return list(zip(*(plain(table[name]) for name in columns), strict=True))
+    """Each row's key, as Python values that `compare` orders as `ordering_codec` does."""
+    return list(zip(*(plain(sortable_column(table, name)) for name in columns), strict=True))
 
 
 def compare(left: PlainKey, right: PlainKey, descending: bool) -> int:

@@ -9,18 +9,24 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.errors import ConfigError, DataError, ValueInDataError
+from dataspot.errors import ConfigError, DataError, ValueInDataError, suggest
+from dataspot.values import intervals, uuids
+from dataspot.values.categories import categories_of
 from dataspot.values.families import family, zone_of
 from dataspot.values.inferred import why_text
+from dataspot.values.meanings import is_uuid, require_comparable, type_in_words
 from dataspot.values.parsing import only_where, parse_text
 from dataspot.values.plain import plain
+from dataspot.values.shown import shown
+from dataspot.values.times import iso_dates, tick
 
 _MOST_DIGITS = 76
 _EXAMPLES = {
     "number": "Write numbers like 1000.5.",
     "instant": "Write it like 2026-03-01 or 2026-03-01 12:00:00.",
     "time": "Write times like 12:00:00.",
-    "duration": "Write durations like 90s or 1.5h.",
+    "duration": "Write durations like 90s, 1.5h or 2 days.",
+    "uuid": uuids.EXAMPLE,
     "bool": "Write true or false.",
 }
 
@@ -28,6 +34,7 @@ _EXAMPLES = {
 def read_as(texts: Sequence[str | None], field: pa.Field, timezone: str | None) -> pa.Array:
     """Null where the column cannot hold a text's value. 5.0 is an integer, and midnight a date."""
     type_ = field.type
+    require_comparable(field)
     if family(type_) == "nested":
         raise DataError(
             f"column {field.name!r} is {type_}, which cannot be compared with a value",
@@ -35,7 +42,15 @@ def read_as(texts: Sequence[str | None], field: pa.Field, timezone: str | None) 
         )
     if family(type_) == "number":
         texts = [text and _plainly(text) for text in texts]
+    if family(type_) == "duration":
+        return _lengths(texts, type_)
     array = pa.array(texts, pa.string())
+    if is_uuid(field):
+        return only_where(
+            pc.match_substring_regex(array, uuids.PATTERN), uuids.uuid_text(array)
+        ).cast(type_)
+    if family(type_) == "instant":
+        array = iso_dates(array)
     if pa.types.is_date(type_):
         moments = parse_text(array, pa.timestamp("s"))
         days = moments.cast(type_, safe=False)
@@ -48,9 +63,37 @@ def read_as(texts: Sequence[str | None], field: pa.Field, timezone: str | None) 
     return pc.coalesce(parse_text(array, type_), pc.local_timestamp(instants))
 
 
+def _lengths(texts: Sequence[str | None], type_: pa.DataType) -> pa.Array:
+    """Durations and intervals also take words, as in `1 month 2 days`."""
+    lengths = [intervals.parse_length(text or "") for text in texts]
+    if type_ == intervals.INTERVAL:
+        lengths = [
+            0 if text == "0" else length for text, length in zip(texts, lengths, strict=True)
+        ]
+        return pa.array(list(map(intervals.of_length, lengths)), type_)
+    step = tick(type_)
+    in_words = [
+        None if length is None or length % step or abs(length // step) >= 2**63 else length // step
+        for length in lengths
+    ]
+    return pc.coalesce(parse_text(pa.array(texts, pa.string()), type_), pa.array(in_words, type_))
+
+
+def rank_of(key: str, text: str, field: pa.Field, timezone: str | None) -> int:
+    """The place of a value among the column's ordered categories."""
+    categories = categories_of(field)
+    rank = pc.index_in(read_as([text], field, timezone), categories)[0].as_py()
+    if rank is None:
+        cause = f"`{key}`: {text!r} is not among the ordered categories of column {field.name!r}"
+        hint = suggest(text, map(str, shown(categories)), "categories")
+        raise ValueInDataError(cause, hint=hint, redacted=cause)
+    return int(rank)
+
+
 def comparable(key: str, text: str, field: pa.Field, timezone: str | None) -> Any:
     """A plain value that compares with the column's, even if the column is too coarse for it."""
     type_, kind = field.type, family(field.type)
+    require_comparable(field)
     if kind == "number":
         value = number(text)
     else:
@@ -59,13 +102,14 @@ def comparable(key: str, text: str, field: pa.Field, timezone: str | None) -> An
         readings = (plain(read_as([text], field.with_type(t), timezone)) for t in [type_, *finer])
         value = next((value for (value,) in readings if value is not None), None)
     if value is None:
-        hint = _EXAMPLES.get(kind, "Correct it.")
+        hint = _EXAMPLES.get("uuid" if is_uuid(field) else kind, "Correct it.")
         if (
             kind == "instant"
             and parse_text(pa.array([text]), pa.timestamp("us", "UTC"))[0].is_valid
         ):
             hint = "The column has no zone: leave out the offset, or set the dataset's `timezone`."
-        cause = f"`{key}`: {text!r} is no value of column {field.name!r}, which is {type_}"
+        what = type_in_words(field)
+        cause = f"`{key}`: {text!r} is no value of column {field.name!r}, which is {what}"
         raise ConfigError(cause, hint=hint)
     return value
 

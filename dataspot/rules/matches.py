@@ -9,6 +9,7 @@ from dataspot.methods.scope import Side
 from dataspot.options import Typed
 from dataspot.rules.base import Column, RowRule, Test
 from dataspot.values.families import is_text
+from dataspot.values.meanings import require_comparable
 
 
 class Matches(RowRule):
@@ -51,7 +52,9 @@ def _whole_value(pattern: str) -> str:
 
 def require_text(side: Side, column: str, kind: str) -> None:
     """Integers and dates pass too, since each is written in only one way."""
-    type_ = side.dataset.schema.field(column).type
+    field = side.dataset.schema.field(column)
+    require_comparable(field)
+    type_ = field.type
     spelt = (is_text, pa.types.is_integer, pa.types.is_date, pa.types.is_null)
     if not any(test(type_) for test in spelt):
         raise DataError(

@@ -18,9 +18,11 @@ from dataspot.methods.scope import Side
 from dataspot.options import Typed
 from dataspot.requests import Steps
 from dataspot.rules.base import Column, Context, RowRule, Test
-from dataspot.rules.literals import comparable, number, refuse_inferred_text
+from dataspot.rules.literals import comparable, number, rank_of, refuse_inferred_text
 from dataspot.values.arrays import as_mask, whole
+from dataspot.values.categories import has_own_order, sortable
 from dataspot.values.families import is_text
+from dataspot.values.fields import value_field
 from dataspot.values.times import tick, ticks
 
 _BEYOND_ANY_COLUMN = Decimal("1e90")
@@ -40,7 +42,7 @@ class Range(RowRule):
             raise ValueError("`range` needs `min`, `max` or both.")
         if self.min is not None and self.max is not None and self.min > self.max:
             low, high = number(self.min), number(self.max)
-            if low is not None and high is not None and low > high:  # Whatever the column's type.
+            if low is not None and high is not None and low > high:  # As text and as numbers.
                 raise ValueError(f"`min` {self.min} is above `max` {self.max}. Swap them.")
         return self
 
@@ -52,23 +54,23 @@ class Range(RowRule):
 
     def checks(self, context: Context) -> Steps[list[Check]]:
         (check,) = yield from super().checks(context)
-        type_ = check.side.dataset.schema.field(self.subject).type
-        if pa.types.is_floating(type_) and None in (self.min, self.max):
+        field = value_field(check.side.dataset.schema.field(self.subject))
+        if pa.types.is_floating(field.type) and None in (self.min, self.max):
             check.fault += " or NaN"
-        if is_text(type_) and any(
-            number(bound or "") is not None for bound in (self.min, self.max)
-        ):
+        has_number = any(number(bound or "") is not None for bound in (self.min, self.max))
+        if has_number and is_text(field.type) and not has_own_order(field):
             check.caveat = f"{self.subject} is text, so 10 comes before 9"
         return [check]
 
     def bind(self, side: Side) -> Test:
-        return partial(_outside, *self._bounds(side), null_is_outside=self.max is not None)
+        field = side.dataset.schema.field(self.subject)
+        return partial(_outside, field, *self._bounds(side), null_is_outside=self.max is not None)
 
     def contradicts(self, side: Side) -> Contradicts:
         return partial(_beyond, *self._bounds(side))
 
     def _bounds(self, side: Side) -> tuple[Any, Any]:
-        """As plain values."""
+        """As plain values, or as ranks among ordered categories."""
         field = side.dataset.schema.field(self.subject)
         refuse_inferred_text(field, "range")
         if pa.types.is_null(field.type):
@@ -83,6 +85,8 @@ class Range(RowRule):
 
 
 def _bound(key: str, text: str, field: pa.Field, timezone: str | None) -> Any:
+    if has_own_order(field):
+        return rank_of(key, text, field, timezone)
     value = comparable(key, text, field, timezone)
     if not pa.types.is_floating(field.type):
         return value
@@ -97,9 +101,11 @@ def _beyond(low: Any, high: Any, column: str, least: Any, greatest: Any, nulls: 
     return below or (high is not None and greatest is not None and greatest > high)
 
 
-def _outside(low: Any, high: Any, table: pa.Table, *, null_is_outside: bool) -> np.ndarray:
+def _outside(
+    field: pa.Field, low: Any, high: Any, table: pa.Table, *, null_is_outside: bool
+) -> np.ndarray:
     """Nulls reach this only under `nulls: value`, where they sort last."""
-    column, inside = whole(table.column(0)), np.ones(table.num_rows, bool)
+    column, inside = whole(sortable(field, table.column(0))), np.ones(table.num_rows, bool)
     for bound, is_low in ((low, True), (high, False)):
         if bound is not None:
             inside &= _meets(column, bound, is_low)

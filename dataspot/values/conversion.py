@@ -14,8 +14,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dataspot.values.arrays import whole
+from dataspot.libraries import is_from
+from dataspot.values.arrays import blank_table, whole
+from dataspot.values.categories import with_categories, with_orders_from, with_unknown_order
+from dataspot.values.fields import starts_of
 from dataspot.values.inferred import text_field
+from dataspot.values.meanings import UUID, Extension, with_extension, with_interval_note
+
+_Column = tuple[pa.Field, Any]
 
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _KINDS: tuple[Any, ...] = (
@@ -30,12 +36,6 @@ _KINDS: tuple[Any, ...] = (
 )
 
 
-def is_from(library: str, value: object, *classes: str) -> bool:
-    """Imports nothing: whoever has a frame has imported its library."""
-    module = sys.modules.get(library)
-    return module is not None and isinstance(value, tuple(getattr(module, c) for c in classes))
-
-
 def converts(value: object) -> bool:
     return (
         hasattr(value, "__arrow_c_stream__")
@@ -48,15 +48,23 @@ def _narrowed(frame: Any, wanted: Set[str]) -> Any:
     """One that lacks a wanted column stays whole, for the message to list what it has."""
     if is_from("polars", frame, "DataFrame", "LazyFrame"):
         names = frame.collect_schema().names()
-        if names and wanted <= set(names):
+        if names and (kept := _positions(wanted, names)) is not None:
             # By position, as Polars takes some names for patterns. Without a column it has no rows.
-            kept = [at for at, name in enumerate(names) if name in wanted]
             return frame.select(sys.modules["polars"].nth(kept or [0]))
     if is_from("pandas", frame, "DataFrame"):
         names = list(map(str, frame.columns))
-        if wanted <= {*names, *map(str, frame.index.names)}:
-            return frame.iloc[:, [at for at, name in enumerate(names) if name in wanted]]
+        if (kept := _positions(wanted, [*names, *map(str, frame.index.names)])) is not None:
+            return frame.iloc[:, [at for at in kept if at < len(names)]]
     return frame
+
+
+def _positions(wanted: Set[str], names: list[str]) -> list[int] | None:
+    """Of the columns that the wanted names mean or reach into. None if some name has none."""
+    starts, present = [set(starts_of(name)) for name in wanted], set(names)
+    if any(present.isdisjoint(options) for options in starts):
+        return None
+    needed = set[str]().union(*starts)
+    return [at for at, name in enumerate(names) if name in needed]
 
 
 def to_table(frame: Any, place: str, wanted: Set[str] | None = None) -> pa.Table:
@@ -67,26 +75,43 @@ def to_table(frame: Any, place: str, wanted: Set[str] | None = None) -> pa.Table
     if is_from("polars", frame, "LazyFrame"):
         frame = frame.collect()
     if is_from("pandas", frame, "DataFrame"):
-        columns = _from_pandas(frame)
+        columns = [_from_pandas(name, values, place) for name, values in _pandas_columns(frame)]
     elif is_from("polars", frame, "DataFrame"):
-        columns = [(series.name, _polars_column(series)) for series in frame]
+        columns = [_from_polars(series, place) for series in frame]
     else:
-        return frame if isinstance(frame, pa.Table) else pa.table(frame)
+        frame, fields = _with_fields(frame)
+        columns = list(zip(fields, frame.columns, strict=True))
     if not columns:
-        return pa.table({"": pa.nulls(len(frame))}).select([])
-    fields, arrays = [], []
-    for name, column in columns:
-        if isinstance(column, list):  # Arrow has no type for these values.
-            fields.append(_mixed_field(name, column, place))
-            texts = [None if value is None else _text(value) for value in column]
-            arrays.append(pa.array(texts, pa.string()))
-        else:
-            fields.append(pa.field(name, column.type))
-            arrays.append(column)
-    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+        return blank_table(len(frame))
+    fields = [with_orders_from(field, _chunks(values)) for field, values in columns]
+    return pa.Table.from_arrays([values for _, values in columns], schema=pa.schema(fields))
 
 
-def _from_pandas(frame: Any) -> list[tuple[str, Any]]:
+def _chunks(values: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    return values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+
+
+def _with_fields(frame: Any) -> tuple[pa.Table, list[pa.Field]]:
+    """DuckDB hands Arrow a UUID as plain text and an ENUM as unordered, so ask it what they are."""
+    table = frame if isinstance(frame, pa.Table) else pa.table(frame)
+    fields = list(table.schema)
+    for at, type_ in enumerate(frame.types if is_from("duckdb", frame, "DuckDBPyRelation") else ()):
+        if type_.id == "uuid":
+            fields[at] = with_extension(fields[at], Extension(UUID))
+        elif type_.id == "enum":
+            fields[at] = with_categories(fields[at], pa.array(type_.children[0][1], pa.string()))
+    return table, fields
+
+
+def _column(name: str, values: Any, place: str) -> _Column:
+    """A list holds values that Arrow has no one type for. They become text."""
+    if not isinstance(values, list):
+        return pa.field(name, values.type), values
+    texts = [None if value is None else _text(value) for value in values]
+    return _mixed_field(name, values, place), pa.array(texts, pa.string())
+
+
+def _pandas_columns(frame: Any) -> list[tuple[str, Any]]:
     """Named levels of the index are columns too, unless a column has their name."""
     columns = [(str(name), series) for name, series in frame.items()]
     taken = {name for name, _ in columns}
@@ -94,7 +119,18 @@ def _from_pandas(frame: Any) -> list[tuple[str, Any]]:
         # Dask gives an unnamed index this name when it reads Parquet.
         if name not in (None, "__null_dask_index__") and str(name) not in taken:
             columns.append((str(name), frame.index.get_level_values(level)))
-    return [(name, _pandas_column(values)) for name, values in columns]
+    return columns
+
+
+def _from_pandas(name: str, series: Any, place: str) -> _Column:
+    field, values = _column(name, _pandas_column(series), place)
+    if getattr(series.dtype, "ordered", False) and not pa.types.is_dictionary(field.type):
+        reason = "its categories are of different kinds"
+        return with_unknown_order(field, reason, "Make them all text."), values
+    categories = getattr(series.dtype, "categories", None)
+    unordered = series if categories is None or series.dtype.ordered else categories
+    is_interval = is_from("pandas", unordered.dtype, "IntervalDtype")
+    return with_interval_note(field) if is_interval else field, values
 
 
 def _pandas_column(values: Any) -> Any:
@@ -108,7 +144,8 @@ def _pandas_column(values: Any) -> Any:
         categories, codes = _pandas_column(dtype.categories), values.array.codes
         if isinstance(categories, list):
             return _pandas_column(values.astype(object))
-        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), whole(categories))
+        indices = pa.array(codes, mask=codes < 0)
+        return pa.DictionaryArray.from_arrays(indices, whole(categories), ordered=dtype.ordered)
     if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
         # Arrow would hold them as bare numbers, which no one writes in a rule.
         return pa.array(list(map(str, values)), pa.string(), mask=np.asarray(values.isna()))
@@ -120,12 +157,17 @@ def _pandas_column(values: Any) -> Any:
     return _from_objects(objects.tolist())
 
 
-def _polars_column(series: Any) -> Any:
-    import polars as pl
+def _from_polars(series: Any, place: str) -> _Column:
+    if series.dtype.is_object() or _has_128_bits(series.dtype):  # pyarrow imports neither.
+        return _column(series.name, _from_objects(series.to_list()), place)
+    table = series.to_frame().to_arrow()
+    return table.field(0), table.column(0)
 
-    if series.dtype == pl.Object or str(series.dtype) in ("Int128", "UInt128"):
-        return _from_objects(series.to_list())
-    return series.to_frame().to_arrow().column(0)
+
+def _has_128_bits(dtype: Any) -> bool:
+    inner = [dtype.inner] if hasattr(dtype, "inner") else []
+    inner += [field.dtype for field in getattr(dtype, "fields", ())]
+    return str(dtype) in ("Int128", "UInt128") or any(map(_has_128_bits, inner))
 
 
 def _from_objects(values: list[Any]) -> Any:

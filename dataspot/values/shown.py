@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dataspot.values.arrays import whole
 from dataspot.values.families import family, is_text
+from dataspot.values.intervals import INTERVAL, in_words
 from dataspot.values.plain import plain
 
 MAX_SHOWN_CHARACTERS = 200
@@ -22,6 +23,8 @@ def shown(column: pa.Array | pa.ChunkedArray) -> list[Any]:
         values = [v if v is None else v.decode(errors="replace") for v in plain(column)]
     elif kind in ("instant", "time") or pa.types.is_decimal(column.type):
         values = column.cast(pa.string()).to_pylist()
+    elif column.type == INTERVAL:
+        values = [v if v is None else in_words(v) for v in column.to_pylist()]
     elif kind == "duration":
         values = [v if v is None else f"{v / 1e9} s" for v in plain(column)]
     elif kind == "nested":

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.errors import suggest
+from dataspot.values.families import family
 
 _SPELLINGS = {
     pa.string(): "string text varchar str utf8",
@@ -34,7 +35,7 @@ _SPELLINGS = {
     pa.time64("us"): "time",
     pa.timestamp("us"): "timestamp datetime",
     pa.timestamp("us", "UTC"): "timestamptz",
-    pa.duration("us"): "duration",
+    pa.duration("us"): "duration interval",
     pa.null(): "null",
 }
 _NAMED = {name: type for type, names in _SPELLINGS.items() for name in names.split()}
@@ -85,6 +86,8 @@ _FAMILIES: dict[str, Callable[[pa.DataType], bool]] = {
         "timestamp datetime": pa.types.is_timestamp,
         "timestamptz": lambda type: pa.types.is_timestamp(type) and type.tz is not None,
         "duration": pa.types.is_duration,
+        "interval month_day_nano_interval": lambda type: family(type) == "duration",
+        "uuid": lambda type: type == pa.uuid(),
         "list": _is_list,
         "struct": pa.types.is_struct,
         "map": pa.types.is_map,
@@ -146,8 +149,10 @@ def type_matches(name: str, actual: pa.DataType) -> bool:
     folded = name.strip().lower()
     if name.replace(" ", "") == str(actual).replace(" ", ""):
         return True
-    if pa.types.is_dictionary(actual):
+    if pa.types.is_dictionary(actual) or pa.types.is_run_end_encoded(actual):
         return type_matches(name, actual.value_type)
+    if isinstance(actual, pa.JsonType | pa.Bool8Type):
+        return type_matches(name, pa.bool_() if actual == pa.bool8() else actual.storage_type)
     if folded in _FAMILIES:
         return _FAMILIES[folded](actual)
     if _NESTED.fullmatch(folded):

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import pyarrow as pa
 
 from dataspot.errors import DataError, ValueInDataError
 from dataspot.values.arrays import whole
-from dataspot.values.families import family, zone_of
+from dataspot.values.categories import has_own_order
+from dataspot.values.families import family, simplified, zone_of
+from dataspot.values.leaves import all_fields, child_fields
+from dataspot.values.meanings import interpreted, is_uuid, meant, with_common_meaning
 from dataspot.values.times import localize
 
 
-def simplified(type_: pa.DataType) -> pa.DataType:
-    """The type of the values, whatever their encoding, as Arrow's kernels take it."""
-    kinds = pa.types
-    if isinstance(type_, pa.BaseExtensionType):
-        return simplified(type_.storage_type)
-    if kinds.is_dictionary(type_):
-        return simplified(type_.value_type)
-    if kinds.is_string_view(type_):
-        return pa.large_string()
-    if kinds.is_binary_view(type_):
-        return pa.large_binary()
-    if kinds.is_float16(type_):
-        return pa.float32()
-    if kinds.is_decimal(type_) and type_.bit_width < 128:
-        return pa.decimal128(type_.precision, type_.scale)
-    return type_
+def common_field(stored: Sequence[tuple[pa.Field, str]], timezone: str | None) -> pa.Field:
+    """A dataset's column, from its distinct fields in the files, each with a file that has it."""
+    name, sources = stored[0][0].name, [(meant(field), file) for field, file in stored]
+    files: dict[pa.DataType, str] = {}
+    for field, file in sources:
+        if pa.types.is_union(field.type):  # Even its nulls are not where Arrow counts them.
+            hint = "Write each of its types as a column."
+            raise DataError(f"column {name!r} is a union, which no rule can read", file, hint)
+        files.setdefault(field.type, file)
+    return with_common_meaning(pa.field(name, unified(name, files, timezone)), sources)
 
 
 def unified(column: str, files: dict[pa.DataType, str], timezone: str | None) -> pa.DataType:
@@ -76,19 +75,30 @@ def claims_carry_over(stored: pa.DataType, wanted: pa.DataType) -> bool:
     return family(stored) == family(wanted) and not rounded and not shifted
 
 
+def bounds_apply(stored: pa.Field, wanted: pa.Field) -> bool:
+    """As `claims_carry_over`, but also by what the column means: statistics follow its storage."""
+    if not wanted.metadata:
+        return claims_carry_over(stored.type, wanted.type)
+    if is_uuid(wanted):
+        return is_uuid(stored)
+    return not has_own_order(wanted) and claims_carry_over(stored.type, wanted.type)
+
+
 def conform(
     column: pa.ChunkedArray, field: pa.Field, timezone: str | None, file: str
 ) -> pa.ChunkedArray | pa.Array:
-    if column.type == field.type:
+    """One file's values in the dataset's type."""
+    # UUIDs that a file holds as text may be in upper case.
+    if column.type == field.type and not _may_hold_uuid_text(field):
         return column
     if column.null_count == len(column):
         return pa.nulls(len(column), field.type)
     cause = f"column {field.name!r} is {column.type} here, and does not fit {field.type}"
     hint = "Write it with one type in all files."
-    if family(simplified(column.type)) != family(field.type):
-        raise DataError(cause, file, hint)
     try:
-        column = column.cast(simplified(column.type))
+        column = pa.chunked_array([interpreted(chunk, field) for chunk in column.chunks])
+        if family(column.type) != family(simplified(field.type)):
+            raise DataError(cause, file, hint)
         if timezone and zone_of(field.type) and not zone_of(column.type):
             column = localize(whole(column), timezone)
         if pa.types.is_decimal(column.type) and pa.types.is_floating(field.type):
@@ -96,3 +106,9 @@ def conform(
         return column.cast(field.type)
     except pa.ArrowException as error:
         raise ValueInDataError(f"{cause}: {error}", file, hint, cause) from None
+
+
+def _may_hold_uuid_text(field: pa.Field) -> bool:
+    if not field.metadata and not child_fields(field.type):
+        return False
+    return any(map(is_uuid, all_fields(field)))

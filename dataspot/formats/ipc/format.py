@@ -5,17 +5,19 @@ from __future__ import annotations
 import struct
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from dataspot.errors import suggest
 from dataspot.formats.base import FileReader, Format, Layout, Span
-from dataspot.formats.ipc import metadata
+from dataspot.formats.ipc import int128, metadata
 from dataspot.formats.ipc.flatbuffers import Table
-from dataspot.storage.files import ByteSource, Damage, Unsupported
+from dataspot.storage.files import ByteSource, Damage, Range, Unsupported
+from dataspot.values.categories import awaits_order, with_orders_from
+from dataspot.values.leaves import convert_leaves, leaf_fields, map_leaves
 
 MAX_FILE_ROWS = 1 << 40
 BATCH_ROWS = 1 << 20
@@ -31,29 +33,70 @@ class IpcFormat(Format):
     def inspect(self, source: ByteSource, columns: Collection[str] | None) -> Layout:
         with source.decoding(_KIND):
             try:
-                if metadata.is_stream(source):
-                    return _stream_layout(source)
-                return _file_layout(source, columns)
+                is_stream = metadata.is_stream(source)
+                layout = _stream_layout(source) if is_stream else _file_layout(source, columns)
             except (struct.error, OverflowError):
                 raise Damage("its metadata points outside itself") from None
+        return _with_category_orders(source, layout, columns)
 
     def open(self, source: ByteSource, layout: Layout, schema: pa.Schema) -> FileReader:
-        return (_StreamReader if isinstance(layout.detail, list) else _IpcReader)(source, layout)
+        return _reader(source, layout)
+
+
+class _Detail(NamedTuple):
+    footer: Range | None
+    """None for a stream."""
+    messages: list[list[Range]]
+    """For each batch of a stream, the messages that decoding it takes."""
+    disguise: int128.Disguise | None
 
 
 def _file_layout(source: ByteSource, columns: Collection[str] | None) -> Layout:
-    footer = metadata.footer_range(source)
+    footer, disguise = metadata.footer_range(source), None
     source.expect(*footer)
-    schema = pa.ipc.open_file(source.as_file()).schema.remove_metadata()
+    try:
+        schema = _open_file(source, None).schema.remove_metadata()
+    except pa.ArrowNotImplementedError:
+        disguise = int128.disguise(Table.root(source.read(*footer)).table(1), footer[0])
+        schema = disguise.noted(_open_file(source, disguise).schema)
     rows, sizes = _measure(schema, metadata.batch_headers(source, source.read(*footer)), columns)
-    return Layout(schema, rows, stored_bytes=sizes, detail=footer)
+    detail = _Detail(footer, [], disguise)
+    return Layout(_declared(schema, disguise), rows, stored_bytes=sizes, detail=detail)
 
 
 def _stream_layout(source: ByteSource) -> Layout:
     first, batches = metadata.walk_stream(source)
-    schema = pa.ipc.read_schema(pa.py_buffer(source.read(*first))).remove_metadata()
+    schema, disguise = int128.read_schema(source.read(*first))
     rows, _ = _measure(schema, (header for header, _ in batches), ())
-    return Layout(schema, rows, detail=[messages for _, messages in batches])
+    detail = _Detail(None, [messages for _, messages in batches], disguise)
+    return Layout(_declared(schema.remove_metadata(), disguise), rows, detail=detail)
+
+
+def _declared(schema: pa.Schema, disguise: int128.Disguise | None) -> pa.Schema:
+    return pa.schema([map_leaves(f, int128.as_declared) for f in schema]) if disguise else schema
+
+
+def _with_category_orders(
+    source: ByteSource, layout: Layout, columns: Collection[str] | None
+) -> Layout:
+    """From the first and last batches: a stream can add categories as it goes."""
+    schema, units = layout.schema, [unit for unit, rows in enumerate(layout.unit_rows) if rows]
+    for name in schema.names if columns is None else columns:
+        at = schema.get_field_index(name)
+        if at >= 0 and any(map(awaits_order, leaf_fields(schema.field(at)))):
+            reader, ends = _reader(source, layout), dict.fromkeys(units[:1] + units[-1:])
+            chunks = [reader.read(unit, name, [(0, 1)]).chunk(0) for unit in ends]
+            schema = schema.set(at, with_orders_from(schema.field(at), chunks))
+    return layout if schema is layout.schema else replace(layout, schema=schema)
+
+
+def _reader(source: ByteSource, layout: Layout) -> FileReader:
+    return (_IpcReader if layout.detail.footer else _StreamReader)(source, layout)
+
+
+def _open_file(source: ByteSource, disguise: int128.Disguise | None, **options: Any) -> Any:
+    read = disguise and (lambda offset, size: disguise.applied(source.read(offset, size), offset))
+    return pa.ipc.open_file(source.as_file(read), **options)
 
 
 def _measure(
@@ -129,22 +172,28 @@ class _IpcReader(FileReader):
                 if batch.num_rows != self._layout.unit_rows[unit]:
                     raise Damage("a record batch does not have the rows that its header states")
                 self._source.meter.count_decoded(batch.num_rows * len(missing))
-                self._decoded.update(zip(batch.schema.names, batch.columns, strict=True))
+                for position, values in zip(missing, batch.columns, strict=True):
+                    field = self._layout.schema.field(position)
+                    if self._layout.detail.disguise:
+                        values = convert_leaves(values, field, int128.to_decimals)
+                    self._decoded[field.name] = values
         return [self._decoded[name] for name in names]
 
     def _batch(self, unit: int, positions: tuple[int, ...]) -> pa.RecordBatch:
         if positions not in self._readers:
-            self._source.expect(*self._layout.detail)
-            file = self._source.as_file()
-            self._readers[positions] = pa.ipc.open_file(file, options=_only(positions))
+            footer, _, disguise = self._layout.detail
+            self._source.expect(*footer)
+            self._readers[positions] = _open_file(self._source, disguise, options=_only(positions))
         return self._readers[positions].get_batch(unit)
 
 
 class _StreamReader(_IpcReader):
     def _batch(self, unit: int, positions: tuple[int, ...]) -> pa.RecordBatch:
         """Arrow reads a stream only from its start, so it gets one that has just this batch."""
-        stream = pa.BufferOutputStream()
-        for message in self._source.read_buffers(self._layout.detail[unit]):
+        detail, stream = self._layout.detail, pa.BufferOutputStream()
+        schema, *messages = self._source.read_buffers(detail.messages[unit])
+        stream.write(detail.disguise.applied(bytes(schema)) if detail.disguise else schema)
+        for message in messages:
             stream.write(message)
         return pa.ipc.open_stream(stream.getvalue(), options=_only(positions)).read_next_batch()
 

@@ -10,54 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from dataspot.storage.files import Unsupported
+from dataspot.values.families import simplified
+from dataspot.values.leaves import leaf_fields
 
-_RAW = pa.binary(12)
 _PARTS = np.dtype([("nanoseconds", "<i8"), ("day", "<i4")])
 _JULIAN_EPOCH = 2_440_588
 _DAY_NANOSECONDS = 86_400 * 10**9
 
 
-def has_nanoseconds(kind: pa.DataType) -> bool:
-    if pa.types.is_dictionary(kind):
-        return has_nanoseconds(kind.value_type)
-    if pa.types.is_timestamp(kind):
-        return bool(kind.unit == "ns")
-    return any(has_nanoseconds(kind.field(i).type) for i in range(kind.num_fields))
-
-
-def timestamp_type(raw: pa.DataType, stated: pa.DataType, unit: str) -> pa.DataType:
-    """`raw`, with timestamps wherever pyarrow's own reading, `stated`, has them for INT96."""
-    stated = getattr(stated, "storage_type", stated)
-    if raw == _RAW and pa.types.is_timestamp(stated):
-        return pa.timestamp(unit, stated.tz)
-    if raw.num_fields != stated.num_fields:
-        return raw
-    fields = [
-        raw.field(i).with_type(timestamp_type(raw.field(i).type, stated.field(i).type, unit))
-        for i in range(raw.num_fields)
-    ]
-    if pa.types.is_struct(raw):
-        return pa.struct(fields)
-    if pa.types.is_map(raw):
-        return pa.map_(*fields[0].type)
-    return pa.list_(fields[0]) if pa.types.is_list(raw) else raw
-
-
-def convert(array: pa.Array, kind: pa.DataType, column: str) -> pa.Array:
-    """Turn the raw values anywhere in `array` into the timestamps that `kind` has there."""
-    if array.type == kind:
-        return array
-    if array.offset:
-        array = pa.concat_arrays([array])
-    if pa.types.is_timestamp(kind):
-        buffers = [array.buffers()[0], pa.py_buffer(_ticks(array, kind.unit, column))]
-        return pa.Array.from_buffers(kind, len(array), buffers)
-    if pa.types.is_struct(kind):
-        children = [convert(array.field(i), field.type, column) for i, field in enumerate(kind)]
-    else:
-        children = [convert(array.values, kind.field(0).type, column)]
-    own_buffers = array.buffers()[: kind.num_buffers]
-    return pa.Array.from_buffers(kind, len(array), own_buffers, children=children)
+def has_nanoseconds(field: pa.Field) -> bool:
+    types = (simplified(leaf.type) for leaf in leaf_fields(field))
+    return any(pa.types.is_timestamp(type_) and type_.unit == "ns" for type_ in types)
 
 
 def needs_nanoseconds(array: pa.Array) -> bool:
@@ -77,22 +40,22 @@ def _parts(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return days + carried, nanoseconds
 
 
-def _ticks(array: pa.Array, unit: str, column: str) -> np.ndarray:
+def ticks(array: pa.Array, unit: str, column: str) -> np.ndarray:
     days, nanoseconds = _parts(array)
     if unit == "ns":
-        ticks = (days - _JULIAN_EPOCH) * _DAY_NANOSECONDS + nanoseconds
-        fits = ticks // _DAY_NANOSECONDS == days - _JULIAN_EPOCH
+        counts = (days - _JULIAN_EPOCH) * _DAY_NANOSECONDS + nanoseconds
+        fits = counts // _DAY_NANOSECONDS == days - _JULIAN_EPOCH
         trouble = "a date outside 1677 to 2262, among timestamps in nanoseconds"
     else:
         day = _DAY_NANOSECONDS // 1000
         julian = days * day + nanoseconds // 1000
         fits = (julian // day == days) & (nanoseconds % 1000 == 0)
         # Spark's latest dates wrap around when it adds the epoch, and wrap back here.
-        ticks = julian - _JULIAN_EPOCH * day
+        counts = julian - _JULIAN_EPOCH * day
         trouble = "nanoseconds or an impossible date, among timestamps in microseconds"
     if not fits.all():
         raise Unsupported(
             f"the INT96 column {column!r} holds {trouble}",
             "Write it as a 64-bit timestamp, in the unit that it needs.",
         )
-    return ticks
+    return counts

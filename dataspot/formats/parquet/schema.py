@@ -5,19 +5,26 @@ from __future__ import annotations
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from dataspot.errors import suggest
-from dataspot.formats.parquet import int96, minifile, thrift
+from dataspot.formats.ipc import int128
+from dataspot.formats.parquet import conversions, int96, minifile, thrift
 from dataspot.formats.parquet.minifile import FIXED_BYTES, INT96, OPTIONAL, REPEATED, REQUIRED
 from dataspot.formats.parquet.statistics import Bounds, bounds_of
 from dataspot.storage.files import Damage, Unsupported
+from dataspot.values.categories import awaits_order
+from dataspot.values.families import simplified, zone_of
+from dataspot.values.intervals import INTERVAL
+from dataspot.values.leaves import convert_leaves, leaf_fields, map_leaves
+from dataspot.values.meanings import Extension, with_extension, without_python_types
 
 MAX_NESTING = 100
 
+_INTERVAL, _VARIANT = 21, 16  # In parquet.thrift's ConvertedType and LogicalType.
 _STORED_AS_IS = {
     minifile.INT32: (pa.int32(), pa.uint32(), pa.date32(), pa.time32("ms")),
     minifile.INT64: (pa.int64(), pa.uint64(), pa.time64("us"), pa.time64("ns")),
@@ -55,12 +62,11 @@ class Column:
 
     def finish(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
         """From what pyarrow decoded to what readers return."""
-        if self.int96_unit:
-            chunks = [
-                int96.convert(chunk, self.field.type, self.field.name) for chunk in values.chunks
-            ]
-            return pa.chunked_array(chunks, self.field.type)
-        return values
+        if values.type == self.field.type:
+            return values
+        convert = partial(conversions.convert, self.field.name)
+        chunks = [convert_leaves(chunk, self.field, convert) for chunk in values.chunks]
+        return pa.chunked_array(chunks, self.field.type)
 
 
 class _Node(NamedTuple):
@@ -70,7 +76,8 @@ class _Node(NamedTuple):
     leaves: tuple[Leaf, ...]
     elements: tuple[bytes, ...]
     head: dict[int, Any]
-    has_int96: bool
+    kinds: tuple[str | None, ...]
+    """For each leaf, "int96", "interval" or "variant" if it is one: pyarrow's type does not say."""
 
 
 class FileSchema:
@@ -78,16 +85,25 @@ class FileSchema:
         self, encoded: bytes, stored: bytes | None, writer: bytes, orders: tuple[int, ...]
     ) -> None:
         self._nodes = _split(encoded)
+        if stored is not None:
+            stored = store_fields([without_python_types(field) for field in _load_fields(stored)])
         self._stored, self._writer, self._orders = stored, writer, orders
-        self._arrow = _arrow_schema(encoded, stored).remove_metadata()
-        self.names: list[str] = self._arrow.names
+        self._decoded = _arrow_schema(encoded, stored).remove_metadata()
+        self.names: list[str] = self._decoded.names
         if len(self.names) != len(self._nodes):
             raise Damage("its schema does not hold together")
         leaves = [leaf for node in self._nodes for leaf in node.leaves]
         self.leaf_count = len(leaves)
         self.counting_leaf = next((i for i, leaf in enumerate(leaves) if not leaf.repeated), None)
         """A leaf with one value a row, to check row counts against."""
-        self.int96_columns = [i for i, node in enumerate(self._nodes) if node.has_int96]
+        self.int96_columns = [i for i, node in enumerate(self._nodes) if "int96" in node.kinds]
+        self._arrow = pa.schema([self._declared(at, None) for at in range(len(self.names))])
+        self.ordered_columns = {
+            position: self._nodes[position].first_leaf
+            for position, field in enumerate(self._arrow if stored else ())
+            if any(map(awaits_order, leaf_fields(field)))
+        }
+        """The columns with ordered categories in them: the first leaf of each, by its position."""
         self.positions: dict[str, list[int]] = {}
         for position, name in enumerate(self.names):
             self.positions.setdefault(name, []).append(position)
@@ -99,7 +115,7 @@ class FileSchema:
         if key not in self._by_units:
             schema = self._arrow
             for position, unit in key:
-                schema = schema.set(position, self.column(position, unit).field)
+                schema = schema.set(position, self._declared(position, unit))
             self._by_units[key] = schema
         return self._by_units[key]
 
@@ -108,22 +124,39 @@ class FileSchema:
         stored = _load_fields(self._stored) if self._stored else None
         if stored is None or len(stored) != len(self.names):
             return None
-        return "ns" if int96.has_nanoseconds(stored.field(position).type) else "us"
+        return "ns" if int96.has_nanoseconds(stored.field(position)) else "us"
 
     def column(self, position: int, int96_unit: str | None = None) -> Column:
         if (position, int96_unit) not in self._columns:
             self._columns[position, int96_unit] = self._describe(position, int96_unit)
         return self._columns[position, int96_unit]
 
+    def _declared(self, position: int, int96_unit: str | None) -> pa.Field:
+        """The column as its writer meant it, where pyarrow's reading falls short of that."""
+        field, kinds = self._decoded.field(position), self._nodes[position].kinds
+        if not kinds:
+            return field
+        kind_of_leaf = iter(kinds)
+
+        def declare(leaf: pa.Field) -> pa.Field:
+            kind = next(kind_of_leaf, None)
+            if kind == "int96" and int96_unit:
+                return leaf.with_type(pa.timestamp(int96_unit, zone_of(simplified(leaf.type))))
+            if kind == "interval":
+                return leaf.with_type(INTERVAL)
+            if kind == "variant":
+                return with_extension(leaf, Extension("arrow.parquet.variant"))
+            return int128.as_declared(leaf)
+
+        return map_leaves(field, declare)
+
     def _describe(self, position: int, int96_unit: str | None) -> Column:
-        node, field = self._nodes[position], self._arrow.field(position)
+        node, field = self._nodes[position], self._decoded.field(position)
         if pa.types.is_dictionary(field.type):
             field = field.with_type(field.type.value_type)
         encoded = minifile.schema_list(node.elements, 1)
         raw_field, stored = _arrow_schema(encoded, None).field(0), None
-        if int96_unit:
-            field = field.with_type(int96.timestamp_type(raw_field.type, field.type, int96_unit))
-        elif raw_field.type != field.type:
+        if not int96_unit and raw_field.type != field.type:
             stored = store_fields([field])
             raw_field = _arrow_schema(encoded, stored).field(0)
             if raw_field.type != field.type:
@@ -131,6 +164,9 @@ class FileSchema:
                     f"column {field.name!r} has the type {field.type}, which cannot be read",
                     "Write it with a plainer type.",
                 )
+        if node.leaves:
+            declared = self._declared(position, int96_unit)
+            field = conversions.converted_field(raw_field if int96_unit else field, declared)
         flat = len(node.elements) == len(node.leaves) == 1 and not node.leaves[0].repeated
         column = Column(
             field=field,
@@ -145,17 +181,19 @@ class FileSchema:
             width=0,
             bounds=None,
         )
-        if not flat or int96_unit:
+        if not flat or field.type != raw_field.type:  # Statistics are those of the raw bytes.
             return column
         physical = node.leaves[0].physical
         as_is = field.type in _STORED_AS_IS.get(physical, ()) or (
             physical == minifile.INT64 and pa.types.is_timestamp(field.type)
         )
         order = self._orders[node.first_leaf] if len(self._orders) == self.leaf_count else None
+        # The statistics of ordered categories are alphabetical.
+        ordered = getattr(self._decoded.field(position).type, "ordered", False)
         return replace(
             column,
             width=field.type.byte_width if as_is else 0,
-            bounds=bounds_of(field.type, physical, order, self._writer),
+            bounds=None if ordered else bounds_of(field.type, physical, order, self._writer),
         )
 
 
@@ -177,7 +215,7 @@ def store_fields(fields: Sequence[pa.Field]) -> bytes:
 
 def _load_fields(stored: bytes) -> pa.Schema:
     try:
-        return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
+        return int128.read_schema(base64.b64decode(stored))[0]
     except ValueError:
         raise Damage("its stored Arrow schema cannot be read") from None
 
@@ -202,11 +240,12 @@ def _split(encoded: bytes) -> list[_Node]:
     nodes: list[_Node] = []
     leaf_count = 0
     while at < len(encoded):
-        head, has_int96 = None, False
+        head, kinds = None, list[str | None]()
         leaves: list[Leaf] = []
         elements: list[bytes] = []
-        # For each element still to come, whether a group above it repeats, and its depth.
-        pending = [(False, 1)]
+        # For each element still to come, whether a group above it repeats, its depth, and whether
+        # it is part of a variant.
+        pending = [(False, 1, False)]
         while pending:
             if len(pending) > len(encoded) - at:
                 raise Damage("its schema does not hold together")
@@ -223,22 +262,32 @@ def _split(encoded: bytes) -> list[_Node]:
                 and (physical is None or physical in range(8))
             ):
                 raise Damage("its schema does not hold together")
-            repeated, depth = pending.pop()
+            repeated, depth, in_variant = pending.pop()
+            in_variant |= isinstance(logical := element.get(10), dict) and _VARIANT in logical
             repeated |= repetition == REPEATED
             if depth > MAX_NESTING:
                 raise Unsupported(
                     f"a column nests deeper than the limit of {MAX_NESTING} levels", "Flatten it."
                 )
             if children or physical is None:
-                pending += [(repeated, depth + 1)] * children
+                pending += [(repeated, depth + 1, in_variant)] * children
             else:
+                kinds.append(_kind_of(element, in_variant))
                 if physical == INT96:
-                    has_int96, physical = True, FIXED_BYTES
+                    physical = FIXED_BYTES
                     text = minifile.fixed_bytes_element(name, 12, repetition)
                 leaves.append(Leaf(physical, repeated))
             elements.append(text)
-        nodes.append(_Node(leaf_count, tuple(leaves), tuple(elements), head or {}, has_int96))
+        nodes.append(_Node(leaf_count, tuple(leaves), tuple(elements), head or {}, tuple(kinds)))
         leaf_count += len(leaves)
     if root.get(5, 0) != len(nodes):
         raise Damage("its schema does not hold together")
     return nodes
+
+
+def _kind_of(leaf: dict[int, Any], in_variant: bool) -> str | None:
+    if leaf.get(1) == INT96:
+        return "int96"
+    if (leaf.get(1), leaf.get(2), leaf.get(6)) == (FIXED_BYTES, 12, _INTERVAL):
+        return "interval"
+    return "variant" if in_variant else None

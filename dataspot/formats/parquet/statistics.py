@@ -8,15 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import pyarrow as pa
 
 from dataspot.formats.base import Claims
 from dataspot.formats.parquet import minifile
 from dataspot.formats.parquet.picker import Fields, number, payload
+from dataspot.values.times import tick
 
 _TYPE_ORDER, _IEEE_754_ORDER = 1, 2
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _NUMBER_CODES = {
     minifile.BOOLEAN: "B",
     minifile.INT32: "i",
@@ -39,8 +40,12 @@ class Bounds:
     """Whether the old fields, which are always in signed order, apply too."""
     factor: int = 1
     decimal_scale: int | None = None
+    uuid: bool = False
+    """Whether to give the bytes as a UUID's text, as rules see the values."""
 
     def decode(self, encoded: Sequence[bytes | None]) -> list[Any]:
+        if self.uuid:
+            return [_uuid_text(raw) for raw in encoded]
         values: list[Any] = list(encoded)
         if self.code:
             width = struct.calcsize("<" + self.code)
@@ -65,9 +70,13 @@ class Bounds:
         return values
 
 
+def _uuid_text(raw: bytes | None) -> bytes | None:
+    return str(UUID(bytes=bytes(raw))).encode() if raw and len(raw) == 16 else None
+
+
 def bounds_of(kind: pa.DataType, physical: int, order: int | None, writer: bytes) -> Bounds | None:
     """None where the bounds have no order that we know. `order` is the footer's, if it has one."""
-    types = pa.types
+    types, is_uuid = pa.types, kind == pa.uuid()
     kind = getattr(kind, "storage_type", kind)
     if order not in (None, _TYPE_ORDER) and (
         order != _IEEE_754_ORDER or not types.is_floating(kind)
@@ -76,10 +85,8 @@ def bounds_of(kind: pa.DataType, physical: int, order: int | None, writer: bytes
     scale = kind.scale if types.is_decimal(kind) else None
     code = _NUMBER_CODES.get(physical)
     if code and not types.is_unsigned_integer(kind):
-        if types.is_date(kind):
-            return Bounds(code, True, 86_400 * 10**9)
         if types.is_temporal(kind):
-            return Bounds(code, True, _NANOSECONDS[kind.unit])
+            return Bounds(code, True, tick(kind))
         return None if types.is_null(kind) else Bounds(code, True, decimal_scale=scale)
     # DuckDB has always used each type's own order, but did not always say so.
     if order is None and not writer.startswith(b"DuckDB"):
@@ -90,7 +97,7 @@ def bounds_of(kind: pa.DataType, physical: int, order: int | None, writer: bytes
         return Bounds("e", False)
     if types.is_null(kind) or (scale is not None and _MISORDERS_DECIMALS.match(writer)):
         return None
-    return Bounds(None, False, decimal_scale=scale)
+    return Bounds(None, False, decimal_scale=scale, uuid=is_uuid)
 
 
 def claims_from_statistics(
