@@ -88,8 +88,12 @@ def test_a_violation_that_is_met_again_is_one_witness(name):
 
 @pytest.mark.parametrize(
     ("options", "null", "outcome"),
-    [({"where": "kept = 1"}, False, OUT), ({}, ~KEPT, OUT), ({"nulls": "fail"}, ~KEPT, PROVEN)],
-    ids=["filtered", "nulls skipped", "nulls failed"],
+    [
+        pytest.param({"where": "kept = 1"}, False, OUT, id="filtered"),
+        pytest.param({}, ~KEPT, OUT, id="nulls skipped"),
+        pytest.param({"nulls": "fail"}, ~KEPT, PROVEN, id="nulls failed"),
+        pytest.param({"where": "kept = 1", "nulls": "fail"}, ~KEPT, OUT, id="nulls filtered"),
+    ],
 )
 def test_the_scope_decides_which_draws_are_trials(name, options, null, outcome):
     engine, sampler = prepared(name, null, **options)
