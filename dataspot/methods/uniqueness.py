@@ -53,12 +53,15 @@ class UniqueCheck(Check):
     def _clustering(self) -> str | None:
         """A key column whose ranges barely overlap between units. Only speed depends on it."""
         dataset = self.side.dataset
-        if len(dataset.units) < 2 or not dataset.seekable:
-            return None
         for name in self._codec.steerable:
             type_ = dataset.schema.field(name).type
-            ordered = family(type_) in ("number", "bytes", "instant")
-            ordered = ordered and not pa.types.is_floating(type_)
-            if ordered and overlap([dataset.claims(name)]) < _MOSTLY_APART:
+            if family(type_) not in ("number", "bytes", "instant") or pa.types.is_floating(type_):
+                continue
+            if dataset.seekable:
+                apart = len(dataset.units) > 1 and overlap([dataset.claims(name)]) < _MOSTLY_APART
+            else:  # Text files have no statistics, but opening them shows which columns ascend.
+                ascending = sum(p.rows for p in dataset.parts if name in p.layout.ascending)
+                apart = ascending > dataset.rows / 2
+            if apart:
                 return name
         return None
