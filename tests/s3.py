@@ -19,7 +19,9 @@ class S3:
         self.log = []
         """The method, size of range and path of each request."""
         self.before = None
-        """Called with each entry of the log. It may return a status to answer with."""
+        """Called with each entry of the log. It may return a status, or one with an error code."""
+        self.rewrite = None
+        """Called with each request's WSGI environment, which it may change."""
         self._http = make_server("127.0.0.1", 0, self._answer, threaded=True)
         threading.Thread(target=self._http.serve_forever, daemon=True).start()
         self.endpoint, self._prefixes = f"http://127.0.0.1:{self._http.server_port}", count()
@@ -38,9 +40,14 @@ class S3:
         first, _, last = environ.get("HTTP_RANGE", "bytes=1-0")[6:].partition("-")
         request = environ["REQUEST_METHOD"], int(last) + 1 - int(first), environ["PATH_INFO"]
         self.log.append(request)
-        if self.before and (status := self.before(*request)):
-            start_response(status, [("Content-Length", "0")])
-            return []
+        if self.before and (answer := self.before(*request)):
+            status, code = answer if isinstance(answer, tuple) else (answer, None)
+            error = f"<Error><Code>{code}</Code><Message>No.</Message></Error>".encode()
+            body = error if code and request[0] != "HEAD" else b""
+            start_response(status, [("Content-Length", str(len(body)))])
+            return [body]
+        if self.rewrite:
+            self.rewrite(environ)
         return self._application(environ, start_response)
 
     def put(self, path, content):

@@ -63,7 +63,7 @@ def discover(name: str, spec: DatasetSpec, folder: Path, cost: Cost) -> Source:
     types = {column: parse_type(type_) for column, type_ in spec.types.items()}
     files, partitions = with_partitions(files, listing.root, types)
     own_types = {column: type_ for column, type_ in types.items() if column not in partitions.names}
-    remote = any(file.filesystem is not None for file in files)
+    remote = any(file.remote for file in files)
     return Source(
         name,
         files,
@@ -73,7 +73,7 @@ def discover(name: str, spec: DatasetSpec, folder: Path, cost: Cost) -> Source:
         spec.missing_columns,
         spec.where,
         relist=partial(_relist, locations, folder) if remote else None,
-        local_path=None if files[0].filesystem else files[0].path,
+        local_path=None if files[0].remote else files[0].path,
     )
 
 

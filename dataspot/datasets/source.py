@@ -1,4 +1,4 @@
-"""A listed dataset: its files and their partition values, before any file is opened."""
+"""A listed dataset: its fragments and their partition values, before any is opened."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.rows import FILE_COLUMN
 from dataspot.errors import DataError
 from dataspot.formats.base import Format
-from dataspot.storage.files import File
 from dataspot.values.arrays import as_mask
 
 if TYPE_CHECKING:
@@ -23,16 +23,17 @@ if TYPE_CHECKING:
 @dataclass(eq=False)
 class Source:
     name: str
-    files: Sequence[File]
-    """In row order. Their partition values are Arrow scalars, or None for null."""
+    files: Sequence[Fragment]
+    """In row order: files, or the partitions of a frame."""
     format: Format
     partitions: pa.Schema = field(default_factory=lambda: pa.schema([]))
     timezone: str | None = None
     missing_columns: str = "error"
     where: Expression | None = None
     snapshot: str | None = None
-    relist: Callable[[], Sequence[File]] | None = None
-    """Set where reading cannot notice that a file changed."""
+    """The version of a Delta or Iceberg table."""
+    relist: Callable[[], Sequence[Fragment]] | None = None
+    """Lists the files again when the run ends, where reading cannot notice that one changed."""
     local_path: str | None = None
     """One of its files on the driver's disk, which the workers of a cluster must see too."""
 

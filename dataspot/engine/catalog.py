@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.reading import Part
 from dataspot.datasets.source import Source
 from dataspot.engine.batching import batched, held_keys, visit_work
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Selection:
-    """A want, with its folders pruned."""
+    """The files that a request wants, after pruning, and the terms that rows must still meet."""
 
     want: Want
     source: Source
@@ -127,14 +128,14 @@ class Catalog:
             if source.relist is None or not opened:
                 continue
             try:
-                now = {file.path: (file.size, file.version) for file in source.relist()}
+                now = set(map(_identity, source.relist()))
             except Exception as error:
                 changes[source.name] = dict.fromkeys(opened, explained(error, source.name))
                 continue
             changes[source.name] = {
                 number: DataError("the file changed during the run", file.name, "Run it again.")
                 for number in opened
-                if now.get((file := source.files[number]).path) != (file.size, file.version)
+                if _identity(file := source.files[number]) not in now
             }
         return changes
 
@@ -147,7 +148,7 @@ class Catalog:
             Task(partial(inspect_files, chosen, format, columns), held=held_keys(chosen))
             for chosen in ([files[number] for number in batch] for batch in batches)
         ]
-        remote = source.format.seekable and any(files[n].filesystem is not None for n in numbers)
+        remote = source.format.seekable and any(files[n].remote for n in numbers)
         outputs = self._scheduler.run(tasks, f"opening {source.name}", waits=remote)
         for batch, (meter, layouts) in zip(batches, outputs, strict=True):
             self._cost.add(meter)
@@ -161,6 +162,10 @@ class Catalog:
         """The file with every column described so far, so that rules can share a reader."""
         newest = self._inspected[source.name].parts[part.number]
         return part if isinstance(newest, Exception) else newest
+
+
+def _identity(file: Fragment) -> tuple[str, int, str]:
+    return file.name, file.size, file.version
 
 
 def _rows(part: Part | Exception) -> int | None:

@@ -10,10 +10,11 @@ from dataspot.datasets.source import Source
 from dataspot.engine.schedulers import Scheduler
 from dataspot.engine.suite import Suite
 from dataspot.errors import DataspotError, ValueInDataError
-from dataspot.formats.frames import FrameFormat, MemoryFile
+from dataspot.formats.frames import FrameFormat, FrameFragment
+from dataspot.libraries import is_from
 from dataspot.requests import Open
 from dataspot.rules.base import Context
-from dataspot.values.conversion import converts, is_from, to_table
+from dataspot.values.conversion import converts, to_table
 
 
 def is_dask(value: object) -> bool:
@@ -40,13 +41,9 @@ def frame_source(name: str, frame: Any, suite: Suite, scheduler: Scheduler) -> S
     except Exception as error:
         raised = f"computing the frame {name!r} raised {type(error).__name__}"
         raise ValueInDataError(f"{raised}: {str(error)[:500]}", redacted=raised) from None
-    files = [
-        MemoryFile(f"{name}/{file}", file, 0, "", content=content)
-        for file, content in zip(names, contents, strict=True)
-    ]
     return Source(
         name,
-        files,
+        list(map(FrameFragment, names, contents)),
         FrameFormat(),
         timezone=spec.timezone,
         missing_columns=spec.missing_columns,

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 
 from dataspot.errors import DataError
 from dataspot.formats.base import Claims, FileReader, Format, Layout, Span
-from dataspot.storage.files import File, Meter
+from dataspot.storage.files import Meter
 from dataspot.values.arrays import blank_table
 
 _UNIT_ROWS = 1 << 20
@@ -26,14 +26,22 @@ class Held:
 
 
 @dataclass(frozen=True, slots=True)
-class MemoryFile(File):
-    content: pa.Table | Held = field(default=None, repr=False, compare=False)
+class FrameFragment:
+    """A frame, or one partition of a Dask frame."""
+
+    name: str
+    content: pa.Table | Held = field(repr=False, compare=False)
+    size: ClassVar[int] = 0
+    version: ClassVar[str] = ""
+    partition: ClassVar[Mapping[str, Any]] = {}
+    written: ClassVar[Mapping[str, str | None]] = {}
+    remote: ClassVar[bool] = False
 
     @property
     def held_key(self) -> str | None:
         return self.content.key if isinstance(self.content, Held) else None
 
-    def open(self, meter: Meter, held: Mapping[str, pa.Table]) -> Any:
+    def open(self, meter: Meter, held: Mapping[str, pa.Table]) -> MemorySource:
         key = self.held_key
         return MemorySource(self.content if key is None else held[key], meter)
 

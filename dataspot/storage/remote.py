@@ -29,6 +29,7 @@ LARGEST_MERGE = 16 << 20
 HELD_BYTES = 64 << 20
 BACKOFF_SECONDS = (0.1, 0.4, 1.6)
 
+_UNFILLED = bytes.fromhex("9e3779b97f4a7c15")
 _GONE = re.compile(r"no.?such.?(key|bucket)|resource.?not.?found|status:? 404\b", re.IGNORECASE)
 _CHANGED = re.compile(r"invalid.?range|precondition.?failed|status:? 41[26]\b", re.IGNORECASE)
 # Answers that a retry cannot change: a pattern in the store's message, the cause, and a fix.
@@ -69,7 +70,7 @@ _REFUSALS = [
 # Failures that may pass: a pattern, what to call it once the retries are spent, and a fix.
 _FAILURES = [
     (
-        r"slow.?down|too.?many.?requests|status:? (429|503)\b",
+        r"slow.?down|service.?unavailable|too.?many.?requests|status:? (429|503)\b",
         "it asks for fewer requests",
         "Run again when it is less busy.",
     ),
@@ -84,6 +85,7 @@ _FAILURES = [
         "its answers were longer than the range that was asked for",
         "Check that the server supports Range requests, and your right to read.",
     ),
+    (r"^EOFError", "its answers were shorter than the range that was asked for", "Run again."),
     (r"connect|resolve host", "no connection", "Check the network and the endpoint."),
 ]
 
@@ -234,16 +236,33 @@ class RemoteSource(ByteSource):
 
     def _fetch(self, request: Range) -> bytes:
         offset, length = request
+        read = self._read_s3 if self.file.filesystem.type_name == "s3" else self._read_at
 
         def attempt() -> bytes:
             began = time.perf_counter()
-            data: bytes = self._handle.read_at(length, offset)
+            data = read(offset, length)
             if len(data) != length:
                 raise EOFError
             self._link.observe(length, time.perf_counter() - began)
             return data
 
         return self._retry(attempt, length)
+
+    def _read_at(self, offset: int, length: int) -> bytes:
+        data: bytes = self._handle.read_at(length, offset)
+        return data
+
+    def _read_s3(self, offset: int, length: int) -> bytes:
+        """Arrow takes any answer to fill its buffer, and hands back what the rest held before.
+
+        So the buffer is ours: a mark at its end shows a short answer, and the zeros before it let
+        an error's XML be parsed.
+        """
+        buffer = bytearray(length)
+        if length >= len(_UNFILLED):
+            buffer[-len(_UNFILLED) :] = _UNFILLED
+        self._handle.get_stream(offset, length).readinto(buffer)
+        return b"" if buffer.endswith(_UNFILLED) else bytes(buffer)
 
     def _retry(self, request: Callable[[], T], size: int = 0) -> T:
         try:

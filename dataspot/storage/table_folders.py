@@ -49,7 +49,7 @@ class Tables:
         """Raise if any of these Parquet files belongs to a table."""
         if not files:
             return
-        if files[0].filesystem is None:
+        if not files[0].remote:
             for folder in self._suspected.values():
                 self._look_at(folder)
         else:
@@ -59,7 +59,7 @@ class Tables:
         for table in self._found:
             inside = _real(table.path, table.remote).rstrip("/") + "/"
             for file in files:
-                if _real(file.path, file.filesystem).startswith(inside):
+                if _real(file.path, file.remote).startswith(inside):
                     format = self._formats[table.path] or ""
                     raise DataError(
                         f"this belongs to the {format.title()} table at {table}, and reading "
