@@ -263,3 +263,12 @@ def test_a_checksum_shows_a_commit_that_was_lost_or_cut_between_lines(lake):
     assert "this commit is missing" in said(lake)
     log(lake, 1, {"commitInfo": {"operation": "WRITE"}})
     assert "lists 1 files, but this checksum says 2" in said(lake)
+
+
+def test_a_variant_is_not_compared_by_its_bytes(lake):
+    lake.write({"a/f.parquet": {"k": [1, 2], "v": [{"value": b"\0", "metadata": b"\1\0\0"}, None]}})
+    table = describe([column("k"), column("v", "variant")], ["variantType"])
+    log(lake, 0, *table, add(lake, "f.parquet"))
+    plain, nulls, compared = lake.run("unique: k", "not_null: v", "unique: v").rules
+    assert (plain.verdict, nulls.violations, compared.verdict) == ("pass", 1, "error")
+    assert "variant" in compared.message

@@ -278,3 +278,18 @@ def test_position_deletes_stay_within_their_partition(lake, create, partition, r
     table = create({"k": [1, 2], "p": [7, 7]}, {"p": IDENTITY})
     add_deletes(lake, table, manifest.DataFileContent.POSITION_DELETES, partition=[partition])
     assert lake.check("unique: k").rows == rows
+
+
+@pytest.mark.parametrize("mode", ["exact", "sample"])
+@pytest.mark.parametrize("imported", [False, True])
+def test_a_uuid_equals_its_text(lake, create, mode, imported):
+    ids = pa.array([ID.bytes, bytes(16), None], pa.uuid())
+    table = create({"u": ids[:0] if imported else ids})
+    if imported:  # Only the table says that these bytes are UUIDs.
+        lake.write({"b/x.parquet": {"u": ids.storage}})
+        table.add_files([(lake.root / "b/x.parquet").as_uri()])
+    rules = f"accepted_values: u, values: ['{str(ID).upper()}']", f"unique: u, where: u = '{ID}'"
+    accepted, unique = lake.run(*rules, mode=mode).rules
+    assert [witness.values["u"] for witness in accepted.witnesses] == [str(UUID(int=0))]
+    assert unique.verdict == "pass"
+    assert lake.check("schema: {u: uuid}").verdict == "pass"
