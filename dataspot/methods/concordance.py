@@ -71,7 +71,8 @@ class Attachment:
     def attach(self, rows: Rows, other: Rows, index: KeyIndex) -> Rows:
         found = index.find(self.own(rows.table))
         values = other.table[self.column].take(pa.array(found, mask=found < 0))
-        return Rows(rows.table.append_column(self.name, values), rows.where)
+        field = other.table.field(self.column).with_name(self.name)
+        return Rows(rows.table.append_column(field, values), rows.where)
 
 
 class ConcordanceCheck(Check):
@@ -227,7 +228,7 @@ class PairSampler(TrialSampler):
                 "nulls", ViolationCount(count=max(1, len(failing) - 1), examples=nulls.examples)
             )
         first, second = live.index_of(draws[judged]).T
-        xs, ys = (column_ranks(live.table[name]) for name in (check.x, check.y))
+        xs, ys = (column_ranks(live, name) for name in (check.x, check.y))
         x_rises, x_falls = xs[first] < xs[second], xs[first] > xs[second]
         bad[judged] = (x_rises & (ys[first] > ys[second])) | (x_falls & (ys[first] < ys[second]))
         return np.where(bad, PROVEN, np.where(trial, CLEAN, OUT)).astype(np.int8)

@@ -22,7 +22,7 @@ from dataspot.methods.routing import arrived, routed
 from dataspot.methods.scope import Scope, Side
 from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Scan, Steps, chained
-from dataspot.values.arrays import whole
+from dataspot.values.categories import sortable_column
 
 ROWS_PER_RANGE = 2_000_000
 MAX_RANGES = 1024
@@ -31,21 +31,25 @@ _CROSS = "\0cross"
 """A row's range in the column that it was not routed by."""
 
 
-def column_ranks(column: pa.ChunkedArray | pa.Array) -> np.ndarray:
-    return ranks(encode(whole(column)))
+def column_ranks(rows: Rows, column: str) -> np.ndarray:
+    return _ranks(sortable_column(rows.table, column))
+
+
+def _ranks(values: pa.Array) -> np.ndarray:
+    return ranks(encode(values))
 
 
 def discordant(rows: Rows, x: str, y: str, x_ranks: np.ndarray | None = None) -> ViolationCount:
     """Counts pairs, not rows, so there is no count by file."""
     if len(rows) < 2:
         return ViolationCount()
-    x_ranks = column_ranks(rows.table[x]) if x_ranks is None else x_ranks
-    count, later, earlier = discordant_pairs(x_ranks, column_ranks(rows.table[y]))
+    x_ranks = column_ranks(rows, x) if x_ranks is None else x_ranks
+    count, later, earlier = discordant_pairs(x_ranks, column_ranks(rows, y))
     return ViolationCount(count=count, examples=tally_of(rows, later, (x, y), earlier).examples)
 
 
 def extremes(rows: Rows, column: str) -> Rows:
-    order = column_ranks(rows.table[column])
+    order = column_ranks(rows, column)
     return rows.take(np.array([order.argmin(), order.argmax()] if len(rows) else [], np.int64))
 
 
@@ -56,7 +60,7 @@ def range_count(rows: int) -> int:
 def splitters(side: Side, column: str, ranges: int) -> Steps[pa.Array]:
     """Fewer than `ranges` distinct values, ascending, that cut the column about evenly."""
     dataset = side.dataset
-    none = pa.nulls(0, dataset.schema.field(column).type)
+    none = sortable_column(dataset.schema.empty_table(), column)
     if ranges == 1:
         return none
     stride = max(1, dataset.rows // (ranges * _SAMPLE_PER_RANGE))
@@ -65,14 +69,14 @@ def splitters(side: Side, column: str, ranges: int) -> Steps[pa.Array]:
     sample = pa.concat_arrays([none, *pieces])
     if not len(sample):
         return none
-    order = column_ranks(sample)
+    order = _ranks(sample)
     picks = np.argsort(order, kind="stable")[np.arange(1, ranges) * len(sample) // ranges]
     return sample.take(picks[np.unique(order[picks], return_index=True)[1]])
 
 
 def _strided(scope: Scope, column: str, stride: int, rows: Rows) -> list[pa.Array]:
     live = scope.live(rows)
-    return [whole(live.take(np.arange(0, len(live), stride)).table[column])]
+    return [sortable_column(live.take(np.arange(0, len(live), stride)).table, column)]
 
 
 class _Bucket(NamedTuple):
@@ -104,8 +108,8 @@ class Grid:
             return routed(
                 _crossed(rows, np.zeros(len(rows), np.int64)), np.zeros(len(rows), np.uint64)
             )
-        xs = _range_of(rows.table[self.x], self.x_splitters)
-        ys = _range_of(rows.table[self.y], self.y_splitters)
+        xs = _range_of(sortable_column(rows.table, self.x), self.x_splitters)
+        ys = _range_of(sortable_column(rows.table, self.y), self.y_splitters)
         between, shift = ys % 2 == 0, np.uint64(65 - self.buckets.bit_length())
         by_y = (2 * self.ranges + ys[between]).astype(np.uint64)
         return pa.concat_tables(
@@ -148,7 +152,7 @@ def _crossed(rows: Rows, ranges: np.ndarray) -> Rows:
     return Rows(rows.table.append_column(_CROSS, pa.array(ranges)), rows.where)
 
 
-def _range_of(column: pa.ChunkedArray, cuts: pa.Array) -> np.ndarray:
-    order = column_ranks(pa.concat_arrays([cuts, *column.chunks]))
+def _range_of(column: pa.Array, cuts: pa.Array) -> np.ndarray:
+    order = _ranks(pa.concat_arrays([cuts, column]))
     cut_ranks, values = order[: len(cuts)], order[len(cuts) :]
     return np.searchsorted(cut_ranks, values, "left") + np.searchsorted(cut_ranks, values, "right")

@@ -20,7 +20,7 @@ from dataspot.errors import DataError
 from dataspot.keys.codec import Codec, own_codec, refuse_nested
 from dataspot.keys.disorder import Patience, trace_back
 from dataspot.keys.index import KeyIndex, group_numbers
-from dataspot.keys.order import PlainKey, compare, plain_keys, portable_ranks, ranks
+from dataspot.keys.order import PlainKey, compare, ordering_codec, plain_keys, portable_ranks, ranks
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import SHUFFLE_WORK, Estimate, profile_blocks, row_bytes, scan_estimate
 from dataspot.methods.fenced import FenceSampler
@@ -70,7 +70,7 @@ class SortedCheck(Check):
         self.side, self.columns, self._per = side, (*columns, *per), per
         require_true_order(side.dataset.schema, columns)
         refuse_nested(side.dataset.schema, columns)
-        codec = own_codec(side.dataset.schema, columns)
+        codec = ordering_codec(side.dataset.schema, columns)
         self._ordering = Ordering(side.scope, codec, descending, strict)
         self._by_folder = all(map(side.dataset.is_partition, per))
         self.exact_method = "scan" if self._by_folder else "shuffle"
