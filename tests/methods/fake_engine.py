@@ -44,7 +44,7 @@ class Data:
         sizes = [sum(map(sum, units)) for units in self.layout]
         assert sum(sizes) == table.num_rows
         files = [
-            _File(str(n), str(n), 0, "", content=table[a:b], claimed=claimed[a:b], units=units)
+            _File(str(n), table[a:b], claimed[a:b], units)
             for n, (units, (a, b)) in enumerate(zip(self.layout, _spans(sizes), strict=True))
         ]
         return Source(name, files, frames.FrameFormat())
@@ -148,9 +148,9 @@ class _RecordingDataset(Dataset):
 
 
 @dataclass(frozen=True, slots=True)
-class _File(frames.MemoryFile):
-    claimed: pa.Table = None
-    units: list = None
+class _File(frames.FrameFragment):
+    claimed: pa.Table
+    units: list
 
     def layout(self):
         rows, names = [sum(blocks) for blocks in self.units], self.content.column_names
