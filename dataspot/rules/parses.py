@@ -40,9 +40,10 @@ def _test(format: Format, type_: pa.DataType, table: pa.Table) -> pa.Array:
 
 
 def unparsable(format: Format, column: pa.Array, type_: pa.DataType) -> pa.Array:
-    """By the dataset's own decimal mark and date formats."""
+    """Which values are not of the type, given the decimal mark and date formats in the config."""
     text = column.cast(pa.string())
-    failed = format.parse(text, type_).is_null()
+    failed = format.parse(text, type_, strict=True).is_null()
     if pa.types.is_timestamp(type_) and not zone_of(type_):  # With or without an offset.
-        failed = pc.and_(failed, format.parse(text, pa.timestamp(type_.unit, "UTC")).is_null())
+        zoned = format.parse(text, pa.timestamp(type_.unit, "UTC"), strict=True)
+        failed = pc.and_(failed, zoned.is_null())
     return failed

@@ -49,7 +49,7 @@ def test_the_length_of_a_json_array_is_not_that_of_its_text(lake):
 
 
 def test_a_declared_type_must_name_a_column(lake):
-    lake.write({"a/1.csv": "code\n1\n"}).configure(types={"Code": "string"})
+    lake.write({"a/1.csv": "code\n1\n"}).configure(types={"cod": "string"})
     assert "Did you mean 'code'?" in lake.check("unique: code").message
     assert lake.configure(missing_columns="as_null").check("unique: code").verdict == "pass"
 

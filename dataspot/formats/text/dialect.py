@@ -1,19 +1,23 @@
-"""The grammar of a CSV file: where rows end, and which quoting is broken.
+"""Rows of CSV, parsed by Arrow once their quoting has been checked.
 
-Arrow's parser accepts any quoting, so an unclosed quote would swallow rows unnoticed. Every piece
-is checked first: well-formed ones by one quick search, the others row by row.
+Arrow accepts any quoting, so an unclosed quote would swallow rows unnoticed.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from dataspot.errors import DataError
-from dataspot.formats.text.lines import MAX_COLUMNS, Piece, count_lines, place, search
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
 
-_GUESS_LINES = 1000
+from dataspot.errors import DataError
+from dataspot.formats.text.lines import Piece, count_lines, matched_bytes, place, search
+
+_BLOCK_BYTES = 1 << 19
 _QUOTING_HINT = (
     "Close the quote, and double any quote inside a field. If a backslash escapes quotes, set "
     "csv: {escape: '\\'}. If quotes are ordinary text, set csv: {quote: none}."
@@ -26,53 +30,42 @@ class Dialect:
         self.escape = None if escape == quote else escape
         # No text has a zero byte, so it stands for a character that is not in use.
         d, q, e = (f"\\x{ord(c or chr(0)):02x}" for c in (delimiter, quote, self.escape))
-        pad = "" if delimiter == " " else " *+"
+        pad = "" if delimiter == " " else " *"
+        unquoted = rf"{pad}(?:[^{q}{d}\r\n ][^{d}\r\n]*)?"
+        opened = rf"{pad}{q}(?:[^{q}{e}]|{q}{q}|{e}(?s:.))*"
+        # These are for RE2. "Standard" is what Arrow reads rightly: no padded quote, no escape.
+        self.one_line_field = rf"(?:{q}(?:[^{q}{e}\r\n]|{q}{q})*{q}|{unquoted})"
+        standard = rf"(?:{q}(?:[^{q}{e}]|{q}{q})*{q}|{unquoted})"
+        field = rf"(?:{opened}{q}{pad}|{unquoted})"
+        self._standard_rows = rf"(?:(?:{standard}{d})*{standard}[\r\n])*"
+        self._rows = rf"(?:(?:{field}{d})*{field}[\r\n])*"
+        self._fields, self._open_field = rf"(?:{field}{d})*", f"^{opened}$"
+        self._any_bare_row = rf"(?:^|[\r\n])[ \t{d}]+[\r\n]"
         # Python keeps a record of each repeat until an atomic group ends, so they come in runs.
         inside = rf"[^{q}{e}]*+(?>(?>(?:(?:{q}{q}|{e}.)[^{q}{e}]*+){{1,1000}})*)"
-        field = rf"(?:{pad}{q}{inside}{q}{pad}|(?!{pad}{q})[^{d}\r\n]*+)"
         quoted = rf"(?<![^{d}\r\n]){pad}({q}{inside}{q}){pad}"
-        self._field = _compile(field)
-        self._row = _compile(rf"({field}(?:{d}{field}){{0,{MAX_COLUMNS - 1}}})(?:\r\n|\n|\r)")
-        self._good_fields = _compile(rf"(?:{field}{d}){{0,{MAX_COLUMNS}}}")
-        self._too_wide = _compile(rf"(?:{field}{d}){{{MAX_COLUMNS}}}")
-        self._still_open = _compile(rf"{pad}{q}{inside}\Z")
-        self._quoted = _compile(quoted)
-        self._escaped = _compile(rf"{e}([{q}{e}])")
-        self._bare_row = _compile(rf"{quoted}|(?<![^\r\n])[ \t{d}]++(?=[\r\n])")
-        self._any_bare_row = rf"(?:^|[\r\n])[ \t{d}]+[\r\n]"
-        lead = "" if delimiter == " " else " *"
-        plain = rf"(?:{q}(?:[^{q}{e}]|{q}{q})*{q}|{lead}(?:[^{q}{d}\r\n ][^{d}\r\n]*)?)"
-        self._well_formed = rf"^(?:{plain}[{d}\r\n])*$"
+        self._quoted, self._escaped = _compile(quoted), _compile(rf"{e}([{q}{e}])")
+        self._quoted_or_row_end = _compile(rf"{quoted}|\r\n|\n|\r")
+        self._quoted_or_bare_row = _compile(rf"{quoted}|(?<![^\r\n])[ \t{d}]++(?=[\r\n])")
 
-    def cut(self, piece: Piece, file: str, last: bool) -> tuple[int, bytes]:
-        """The size of the piece's complete rows, and those rows with standard quoting."""
+    def checked(self, piece: Piece, file: str) -> tuple[bytes, bytes]:
+        """The piece's complete rows, as written and with standard quoting."""
         data = piece.data
-        if self.quote is None or (quote := self.quote.encode()) not in data:
-            return len(data), data
-        if search(data, self._well_formed):
-            return len(data), data
-        size = 0 if last else _before_open_quote(data, quote)
-        if size and search(data[:size], self._well_formed):
-            return size, data[:size]
-        size = self.check(piece, file, last)
-        return size, self._quoted.sub(self._standard, data[:size])
-
-    def check(self, piece: Piece, file: str, last: bool) -> int:
-        """The size of the piece's complete rows, or an error for the first broken one."""
-        data, size = piece.data, 0
-        while row := self._row.match(data, size):
-            size = row.end()
-        if size == len(data):
-            return size
-        broken = _end(self._good_fields, data, size)
-        where = place(file, piece.line + count_lines(data[:broken]))
-        if self._too_wide.match(data, size):
-            raise DataError(f"the row has more than the limit of {MAX_COLUMNS:,} columns", where)
-        if not self._still_open.match(data, broken):
-            raise DataError("a quote is not closed at the end of its field", where, _QUOTING_HINT)
-        if last:
-            raise DataError("a quote is never closed", where, _QUOTING_HINT)
-        return size
+        if self.quote is None or self.quote.encode() not in data:
+            return data, data
+        standard = matched_bytes(data, self._standard_rows)
+        if standard == len(data):
+            return data, data
+        size = standard + matched_bytes(data[standard:], self._rows)
+        if size < len(data):
+            start = size + matched_bytes(data[size:], self._fields)
+            where = place(file, piece.line + count_lines(data[:start]))
+            if not search(data[start:], self._open_field):
+                cause = "a quote is not closed at the end of its field"
+                raise DataError(cause, where, _QUOTING_HINT)
+            if piece.last:
+                raise DataError("a quote is never closed", where, _QUOTING_HINT)
+        return data[:size], data[:standard] + self._quoted.sub(self._standard, data[standard:size])
 
     def _standard(self, quoted: re.Match[bytes]) -> bytes:
         if self.escape is None:
@@ -80,56 +73,80 @@ class Dialect:
         quote = quoted[1][:1]
         return self._escaped.sub(lambda m: m[1] * (2 if m[1] == quote else 1), quoted[1])
 
+    def has_bare_rows(self, data: bytes) -> bool:
+        """Whether any line is only delimiters and spaces."""
+        # Most data has no line that starts with one, which is far quicker to find out.
+        codes = np.frombuffer(data, np.uint8)
+        after_break = codes[:-1] <= ord("\r")
+        marks = (mark for mark in f" \t{self.delimiter}".encode() if mark in data)
+        suspect = any(data[0] == m or (after_break & (codes[1:] == m)).any() for m in marks)
+        return suspect and search(data, self._any_bare_row)
+
     def blank_bare_rows(self, data: bytes) -> bytes:
         """Rows of only delimiters and spaces become empty lines, which keeps line numbers."""
-        return self._bare_row.sub(rb"\1", data) if search(data, self._any_bare_row) else data
+        return self._quoted_or_bare_row.sub(rb"\1", data) if self.has_bare_rows(data) else data
 
-    def rows(self, piece: Piece) -> Iterator[tuple[int, bytes, int]]:
-        """Each row's line, text and end, up to the first that is incomplete or broken."""
-        line, position = piece.line, 0
-        while row := self._row.match(piece.data, position):
-            position = row.end()
-            yield line, row[1], position
-            line += count_lines(row[0])
+    def rows(self, piece: Piece) -> Iterator[tuple[int, bytes]]:
+        """Each row's line number, and its text with the line break."""
+        line, start = piece.line, 0
+        for found in self._quoted_or_row_end.finditer(piece.data):
+            if found[1] is None:
+                yield line, (row := piece.data[start : found.end()])
+                line, start = line + len(row.splitlines()), found.end()
 
-    def split(self, row: bytes) -> list[str]:
-        """A row's fields, without their quotes."""
-        fields, position = [], 0
-        while position <= len(row):
-            end = _end(self._field, row, position)
-            text = row[position:end]
-            if quoted := self._quoted.fullmatch(text):
-                quote = quoted[1][:1]
-                text = self._standard(quoted)[1:-1].replace(quote * 2, quote)
-            fields.append(text.decode())
-            position = end + 1
-        return fields
+    def width(self, row: bytes) -> int:
+        return self._quoted.sub(b"", row).count(self.delimiter.encode()) + 1
 
     def is_padded(self, row: bytes) -> bool:
         """Whether a space stands beside every delimiter, as in `a, b, c`."""
-        fields = self._quoted.sub(lambda m: m[0].replace(m[1], b"x"), row).split(
-            self.delimiter.encode()
-        )
-        pairs = list(pairwise(fields))
+        masked = self._quoted.sub(lambda m: m[0].replace(m[1], b"x"), row)
+        pairs = list(pairwise(masked.split(self.delimiter.encode())))
         return bool(pairs) and all(a.endswith(b" ") or b.startswith(b" ") for a, b in pairs)
+
+    def names(self, header: bytes) -> list[str]:
+        return list(self.parse(header, (), {}).column_names)
+
+    def parse(
+        self,
+        data: bytes,
+        names: Sequence[str],
+        types: Mapping[str, pa.DataType],
+        nulls: Sequence[str] = (),
+        keep_blank: bool = False,
+        in_parallel: bool = False,
+    ) -> pa.Table:
+        """The columns in `types`. Only rows of one line each can be parsed `in_parallel`."""
+        # Arrow drops a byte-order mark at the start of any piece, so each gets one. And it gets a
+        # copy: Python aborts if one of Arrow's threads frees a `bytes` while it exits.
+        buffer = pa.allocate_buffer(len(BOM_UTF8) + len(data))
+        view = memoryview(buffer).cast("B")
+        view[: len(BOM_UTF8)], view[len(BOM_UTF8) :] = BOM_UTF8, data
+        step = _BLOCK_BYTES // 4  # Arrow needs a line break in every block.
+        in_parallel = in_parallel and all(
+            data.find(b"\n", start, start + step) >= 0 for start in range(0, len(data), step)
+        )
+        return arrow_csv.read_csv(
+            pa.BufferReader(buffer),
+            arrow_csv.ReadOptions(
+                use_threads=in_parallel,
+                block_size=_BLOCK_BYTES if in_parallel else len(data) + 16,
+                column_names=names,
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self.delimiter,
+                quote_char=self.quote or False,
+                newlines_in_values=not in_parallel,
+                ignore_empty_lines=not keep_blank,
+            ),
+            arrow_csv.ConvertOptions(
+                check_utf8=False,
+                column_types=types,
+                null_values=nulls,
+                strings_can_be_null=True,
+                include_columns=list(types),
+            ),
+        )
 
 
 def _compile(pattern: str) -> re.Pattern[bytes]:
     return re.compile(pattern.encode(), re.DOTALL)
-
-
-def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
-    match = pattern.match(data, start)
-    return match.end() if match else start
-
-
-def _before_open_quote(data: bytes, quote: bytes) -> int:
-    """A guess at where the last row starts, if the data ends inside its quotes."""
-    size, quotes = len(data), 0
-    for _ in range(_GUESS_LINES):
-        start = data.rfind(b"\n", 0, max(0, data.rfind(quote, 0, size))) + 1
-        quotes += data.count(quote, start, size)
-        size = start
-        if quotes % 2 or not size:
-            break
-    return size

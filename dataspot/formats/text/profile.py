@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import permutations
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -16,7 +15,8 @@ from dataspot.errors import DataError
 from dataspot.formats.base import Layout
 from dataspot.formats.text.hints import hint_for, is_null_marker, is_other_spelling, shorten
 from dataspot.formats.text.spelling import Spelling
-from dataspot.values.inferred import text_field
+from dataspot.values.fields import path_field
+from dataspot.values.inferred import ALIAS_NOTE, text_field
 from dataspot.values.parsing import NOT_FINITE, parse_text
 
 
@@ -91,14 +91,28 @@ Profile = dict[Kind, Example]
 """The first value of each kind in a file's column, until the column is known to be text."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Findings:
-    """A text file's `Layout.detail`."""
+    """What the first pass learnt of a file: its `Layout.detail`."""
 
     file: str
-    profiles: dict[str, Profile]
-    stored: dict[str, pa.DataType] = field(default_factory=dict)
-    """For JSON, the plain type that a column's values are written in, where there is one."""
+    is_csv: bool
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
+    """CSV: the header's spelling of each name that the config has in another letter case."""
+    respelled: set[str] = field(default_factory=set)
+    """CSV: the columns with dates such as 1 Mar 2026."""
+    title_lines: int = 0
+    """CSV: the lines above the header, if they hold a title."""
+    plain_bytes: int = 0
+    """CSV: up to here, all rows are plain, as plain.py has it."""
+    paths: dict[str, bool] = field(default_factory=dict)
+    """JSON: the names that reach into nested values, and whether each goes through a list."""
+    structure: pa.Schema | None = None
+    """JSON: how the first objects are nested."""
+
+    def written(self, name: str) -> str:
+        return self.aliases.get(name, name)
 
 
 def is_text(kinds: Iterable[Kind]) -> bool:
@@ -109,6 +123,11 @@ def is_text(kinds: Iterable[Kind]) -> bool:
 def is_ambiguous(kinds: Iterable[Kind]) -> bool:
     """Whether every point in the column could as well be grouping digits."""
     return set(kinds) & {Kind.GROUPED, Kind.FRACTION} == {Kind.GROUPED}
+
+
+def holds(type: pa.DataType, kinds: Iterable[Kind]) -> bool:
+    """Whether it is a type that inference gives, and takes all values of these kinds."""
+    return any(type == given and allowed.issuperset(kinds) for allowed, given in _TYPES)
 
 
 def _type_of(kinds: set[Kind]) -> pa.DataType:
@@ -151,30 +170,35 @@ def _accepts(kind: Kind, text: pa.Array, spelling: Spelling) -> pa.Array:
 
 
 def describe(
-    names: Sequence[str],
-    rows: int,
-    findings: Findings,
-    types: Mapping[str, pa.DataType],
-    is_csv: bool,
+    names: Sequence[str], rows: int, findings: Findings, types: Mapping[str, pa.DataType]
 ) -> Layout:
     """A file's layout, with the types that it would have alone."""
-    fields = [_field(name, [findings], types.get(name), is_csv) for name in names]
+    fields = [_field(name, [findings], types) for name in names]
+    for alias in findings.aliases:
+        fields.append(_field(alias, [findings], types).with_metadata({ALIAS_NOTE: b""}))
     return Layout(pa.schema(fields), [rows], detail=findings)
 
 
-def settle_types(
-    layouts: Sequence[Layout], types: Mapping[str, pa.DataType], is_csv: bool
-) -> pa.Schema:
+def settle_types(layouts: Sequence[Layout], types: Mapping[str, pa.DataType]) -> pa.Schema:
     """Every column of any file, in the type that holds its values in all of them."""
     names = dict.fromkeys(name for layout in layouts for name in layout.schema.names)
     findings = [layout.detail for layout in layouts]
     _refuse_other_case(layouts, names)
-    return pa.schema([_field(name, findings, types.get(name), is_csv) for name in names])
+    return pa.schema([_field(name, findings, types) for name in names])
 
 
-def _field(
-    name: str, findings: Sequence[Findings], declared: pa.DataType | None, is_csv: bool
-) -> pa.Field:
+def _field(name: str, findings: Sequence[Findings], types: Mapping[str, pa.DataType]) -> pa.Field:
+    declared = types.get(name)
+    for found in findings:
+        if declared is None and found.aliases:
+            alike = (types[other] for other in types if found.written(other) == found.written(name))
+            declared = next(alike, None)
+    typed = _typed_field(name, findings, declared)
+    through_lists = [found.paths[name] for found in findings if name in found.paths]
+    return path_field(typed, through_lists[0]) if through_lists else typed
+
+
+def _typed_field(name: str, findings: Sequence[Findings], declared: pa.DataType | None) -> pa.Field:
     profiled = [found for found in findings if name in found.profiles]
     firsts: dict[Kind, tuple[str, Example]] = {}
     for found in profiled:
@@ -190,7 +214,7 @@ def _field(
         return pa.field(name, pa.string())
     if not is_text(kinds) and not is_ambiguous(kinds):
         return pa.field(name, _type_of(kinds))
-    culprit = _culprit(list(firsts))
+    culprit, is_csv = _culprit(list(firsts)), profiled[0].is_csv
     file, (line, value) = firsts[culprit]
     because: dict[str, object] = {"value": value, "file": file, "line": line}
     if culprit in MOMENTS and kinds & _ZONED and kinds & _NAIVE:
@@ -203,6 +227,8 @@ def _field(
         because["hint"] = hint
         amid_numbers = is_null_marker(value.strip()) and bool(kinds & LITERALS - {Kind.BOOL})
         because["misread"] = is_csv and (amid_numbers or is_other_spelling(value.strip()))
+    if kinds & MOMENTS and any(found.written(name) in found.respelled for found in profiled):
+        because = {"hint": "Correct the value: the others are dates.", **because, "misread": True}
     return text_field(name, **because)
 
 
@@ -217,18 +243,30 @@ def _culprit(kinds: list[Kind]) -> Kind:
 
 
 def _refuse_other_case(layouts: Sequence[Layout], names: Iterable[str]) -> None:
-    """`missing_columns: as_null` would read a column as null where it is spelt in another case."""
-    spellings: dict[str, list[str]] = {}
+    """Refuse a name in use that would be misread in a file that has it in another letter case.
+
+    If some file has both spellings they are two columns, and one must not stand in for the other.
+    If none has, they are one column, which `missing_columns: as_null` must not read as null.
+    """
+    spellings: dict[str, set[str]] = {}
     for name in names:
-        spellings.setdefault(name.casefold(), []).append(name)
+        spellings.setdefault(name.casefold(), set()).add(name)
     for variants in (variants for variants in spellings.values() if len(variants) > 1):
-        having = {v: [lay for lay in layouts if v in lay.schema.names] for v in variants}
-        for name, other in permutations(variants, 2):
-            used = next((lay for lay in having[name] if name in lay.detail.profiles), None)
-            apart = not any(name in lay.schema.names for lay in having[other])
-            if used is not None and apart:
-                raise DataError(
-                    f"the column {other!r} is spelt {name!r} in {used.detail.file}",
-                    having[other][0].detail.file,
-                    "Use one letter case in all files. For CSV, csv.columns can rename them.",
-                )
+        files = [
+            (layout.detail, variants.intersection(layout.schema.names) - set(layout.detail.aliases))
+            for layout in layouts
+        ]
+        for name in sorted(variants):
+            holders = [(found, own) for found, own in files if name in own & found.profiles.keys()]
+            together = {frozenset(own) for _, own in holders}
+            for found, own in files:
+                if not holders or not own or name in own:
+                    continue
+                two_columns = any(own & theirs for theirs in together)
+                read_as_null = not found.is_csv or len(own) > 1
+                if two_columns if name in found.aliases else read_as_null and not two_columns:
+                    raise DataError(
+                        f"the column {min(own)!r} is spelt {name!r} in {holders[0][0].file}",
+                        found.file,
+                        "Use one letter case in all files. For CSV, csv.columns can rename them.",
+                    )

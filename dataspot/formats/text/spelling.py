@@ -15,6 +15,7 @@ from dataspot.errors import ValueInDataError
 from dataspot.formats.text.hints import hint_for, shorten
 from dataspot.formats.text.lines import place
 from dataspot.values.parsing import joined_bytes, map_distinct, only_where, parse_text
+from dataspot.values.times import iso_dates
 from dataspot.values.type_names import is_verbatim
 
 _ISO_PARTS = {"Y": "", "m": "-", "d": "-", "H": " ", "M": ":", "S": ":"}
@@ -29,6 +30,8 @@ class Spelling:
     date_formats: tuple[str, ...] = ()
     is_csv: bool = False
     """Whether hints may name `csv` keys."""
+    any_clear_date: bool = False
+    """Whether dates such as 1 Mar 2026 are read without a format."""
 
     def unpadded(self, text: pa.Array) -> pa.Array:
         """Without surrounding spaces, and null where only a null marker is left."""
@@ -54,7 +57,9 @@ class Spelling:
         return text
 
     def moments(self, text: pa.Array) -> pa.Array:
-        """With ISO 8601 in place of whatever fits one of `date_formats`."""
+        """With ISO 8601 in place of whatever fits one of `date_formats`, or needs none."""
+        if self.any_clear_date:
+            return iso_dates(text)
         done, rest = [], text
         for format in self.date_formats:
             done.append(_as_iso(rest, format))

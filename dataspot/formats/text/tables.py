@@ -1,31 +1,62 @@
-"""The batches that the readers of text hand out."""
+"""What CSV and JSON Lines share: one pass finds types and counts rows, the next reads columns."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from dataspot.errors import DataError
-from dataspot.formats.base import Layout
+from dataspot.formats.base import FileReader, Format, Layout
+from dataspot.formats.text.profile import Findings, settle_types
+from dataspot.storage.files import ByteSource
+from dataspot.values.arrays import blank_table
 
 
-def table_of(arrays: Sequence[pa.Array], names: Sequence[str], rows: int) -> pa.Table:
-    """A table that has its number of rows even without columns."""
-    if not names:
-        return pa.Table.from_arrays([pa.nulls(rows)], [""]).select([])
-    return pa.Table.from_arrays(list(arrays), list(names))
+class TextFormat(Format):
+    types: dict[str, pa.DataType]
+    head_only: bool
+
+    seekable = False
+
+    def heads(self) -> Format:
+        return replace(self, head_only=True)  # type: ignore[type-var]
+
+    @property
+    def declared(self) -> Collection[str]:
+        return self.types
+
+    def settle(self, layouts: Sequence[Layout]) -> pa.Schema:
+        return settle_types(layouts, self.types)
+
+    def open(self, source: ByteSource, layout: Layout, schema: pa.Schema) -> FileReader:
+        return _Reader(self, source, layout, schema)
+
+    @abstractmethod
+    def batches(
+        self, source: ByteSource, findings: Findings, fields: Sequence[pa.Field]
+    ) -> Iterator[tuple[int, list[pa.Array]]]:
+        """Each batch's number of rows, and its values of each field."""
 
 
-def counted(tables: Iterator[pa.Table], layout: Layout) -> Iterator[pa.Table]:
-    """The tables that have rows, and an error unless they add up to those first counted."""
-    left = layout.unit_rows[0]
-    for table in tables:
-        left -= table.num_rows
-        if left < 0:
-            break
-        if table.num_rows:
-            yield table
-    if left:
-        hint = "Validate again once nothing is writing to it."
-        raise DataError("the file changed during the run", layout.detail.file, hint)
+@dataclass
+class _Reader(FileReader):
+    format: TextFormat
+    source: ByteSource
+    layout: Layout
+    schema: pa.Schema
+
+    def stream(self, unit: int, columns: Sequence[str]) -> Iterator[pa.Table]:
+        left, fields = self.layout.unit_rows[0], [self.schema.field(name) for name in columns]
+        for rows, arrays in self.format.batches(self.source, self.layout.detail, fields):
+            self.source.meter.count_decoded(rows * len(columns))
+            left -= rows
+            if left < 0:
+                break
+            if rows:
+                yield pa.table(arrays, list(columns)) if columns else blank_table(rows)
+        if left:
+            hint = "Validate again once nothing is writing to it."
+            raise DataError("the file changed during the run", self.source.file.name, hint)

@@ -29,6 +29,8 @@ VALUES = {"id": [1, 2], "name": ["Zoë", "Bo"], "price": [1.5, None]}
         (CLEAN.replace("\n", "\r"), {}),
         (CLEAN.replace("\n", "\r\r\n"), {}),
         (CLEAN.rstrip(), {}),
+        ("Report\n\n" + CLEAN, {}),
+        ("Report,,\nMade:,today,\n" + CLEAN, {}),
         ("\n,,\n" + CLEAN.replace("\n", "\n\n,,\n  \n"), {}),
         (CLEAN.replace("\n", ",,\n"), {}),
         (CLEAN.replace(",", ";"), {}),
@@ -67,9 +69,10 @@ def test_files_as_people_save_them(csv, piece_bytes, size, content, options):
     [
         (CLEAN.encode("cp1252"), "line 2: .*encoding utf-8.*csv.encoding"),
         ("a,b\n1,2\n".encode("utf-16-le"), "line 1: .*zero byte.*csv.encoding"),
-        ("Report\n\n" + CLEAN, "line 1: .*skip_rows: 2"),
-        ("Report,,\nMade:,today,\n" + CLEAN, "line 1: .*skip_rows: 2"),
-        ("Report\n" + CLEAN.replace(",", ";"), "line 1: .*skip_rows: 1"),
+        ("Report\n\nid,2025,2026\n1,2,3\n", "line 1: .*skip_rows: 2"),
+        ("Report\nid;2025\n1;2\n", "line 1: .*skip_rows: 1"),
+        ("price\n1,5\n2,5\n", "line 1: .*decimal_mark"),
+        ("name,city\nx,Al,Oslo\ny,Bo,Rome\n", "line 1: .*name every column"),
         ("a,b;c\n1,2;3\n", "could be ',' or ';'.*csv.delimiter"),
         ('a,b\n1,"x\ny"\n\n2\n', "line 5: the row has 1 field, but the header has 2"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3: the row has 3 fields"),
@@ -126,12 +129,26 @@ def test_columns_match_by_name(csv):
     }
 
 
-def test_another_letter_case_matters_only_to_its_readers(csv):
-    files = ("id,qty\n1,50\n", "id,QTY\n2,60\n")
+def test_a_name_may_have_another_letter_case_in_each_file(csv):
+    files = ("id,qty\n1,50\n", "id,QTY\n2,60.5\n")
     assert csv(*files, asked=["id"]).column("id") == [1, 2]
-    with pytest.raises(DataError, match=r"2\.csv: the column 'QTY' is spelt 'qty' in 1\.csv"):
-        csv(*files, asked=["qty"])
+    assert csv(*files, asked=["qty"]).column("qty") == [50, 60.5]
     assert csv("a,A\n1,2\n").values() == {"a": [1], "A": [2]}
+    assert "ab" not in csv("Ab,AB\n1,2\n", asked=["ab"]).schema.names
+
+
+@pytest.mark.parametrize("files", [("ab,AB\n1,2\n", "AB\n3\n"), ("ab\n1\n", "Ab,AB\n2,3\n")])
+def test_a_letter_case_that_could_mean_two_columns_is_refused(csv, files):
+    with pytest.raises(DataError, match=r"2\.csv: the column 'AB' is spelt 'ab' in 1\.csv"):
+        csv(*files, asked=["ab"])
+
+
+def test_only_a_byte_order_mark_overrides_the_encoding():
+    """`json.detect_encoding` is not documented, so this holds what is assumed of it."""
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
+        marked = "\ufeffZoë".encode(encoding)
+        assert marked.decode(lines.marked_encoding(marked)) == "Zoë"
+        assert lines.marked_encoding("Zoë".encode(encoding)) is None
 
 
 def test_a_misfit_breaks_only_its_own_column(csv):

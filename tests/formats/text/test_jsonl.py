@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from dataspot.errors import DataError, ValueInDataError
 
 BIG = 2**53 + 1
-# Enough lines for Arrow to take over from Python.
 LEAD = 40
 
 
@@ -110,6 +109,38 @@ def test_declared_types(jsonl):
 
 def test_a_number_can_be_read_as_its_text(jsonl):
     assert jsonl(column(*["1.50"] * LEAD)).raw("k") == ["1.50"] * LEAD
+
+
+def test_a_key_in_another_letter_case_is_refused(jsonl):
+    with pytest.raises(DataError, match=r"2\.jsonl: the column 'K' is spelt 'k' in 1\.jsonl"):
+        jsonl('{"k": 1}', '{"K": 1}', asked=["k"])
+
+
+def test_a_path_is_typed_like_a_key(jsonl):
+    text = column('{"id": 1, "a.b": "x"}', "null", "{}", '{"id": 2.5, "a": {"b": "y"}}')
+    dataset = jsonl(text, asked=["k.id", "k.a.b", "k.di"])
+    assert dataset.column("k.id") == [1, None, None, 2.5]
+    assert dataset.column("k.a.b") == ["x", None, None, "y"]
+    assert "k.di" not in dataset.schema.names
+    assert jsonl(text, asked=["k.id"], types={"k.id": "string"}).raw("k.id")[3] == "2.5"
+    assert jsonl('{"k": {"id": 1}}\n{"k.id": 2}', asked=["k.id"]).column("k.id") == [None, 2]
+
+
+def test_a_path_through_lists_gives_each_row_one_list(jsonl):
+    text = column('[{"q": [1, 2]}, {"q": null}, {"q": [null]}]', "[]", "null", '[{"q": [3]}]')
+    assert jsonl(text, asked=["k[].q[]"]).column("k[].q[]") == [[1, 2, None], [], None, [3]]
+    assert jsonl(column("[]", "null"), asked=["k[].q"]).column("k[].q") == [[], None]
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad", "fault"),
+    [("k[]", "[1]", "2", "an array"), ("k.q", '{"q": 1}', '[{"q": 2}]', "an object")],
+)
+def test_a_value_that_a_path_cannot_enter_is_no_silent_null(jsonl, name, good, bad, fault):
+    dataset = jsonl(column(good, bad), asked=[name, "k"])
+    assert len(dataset.column("k")) == 2
+    with pytest.raises(DataError, match=f"line 2: 'k' is not {fault}"):
+        dataset.column(name)
 
 
 def test_an_empty_file_has_no_rows(jsonl):
