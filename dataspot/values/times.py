@@ -9,6 +9,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dataspot.values.intervals import INTERVAL, microseconds
 from dataspot.values.parsing import map_distinct, only_where
 
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -34,11 +35,13 @@ def tick(type_: pa.DataType) -> int:
     """Nanoseconds in one step of a temporal type."""
     if pa.types.is_date(type_):
         return DAY if pa.types.is_date32(type_) else NANOSECONDS["ms"]
-    return NANOSECONDS[type_.unit]
+    return NANOSECONDS["us" if type_ == INTERVAL else type_.unit]
 
 
 def ticks(column: pa.Array) -> pa.Array:
-    """The stored integers of a temporal array."""
+    """The stored integers of a temporal array. For intervals, their lengths."""
+    if column.type == INTERVAL:
+        return microseconds(column)
     return column.view(pa.int32() if column.type.bit_width == 32 else pa.int64()).cast(pa.int64())
 
 
