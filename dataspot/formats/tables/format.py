@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,12 +11,11 @@ import pyarrow as pa
 
 from dataspot.errors import DataError
 from dataspot.formats.base import Claims, FileReader, Format, Layout, Span
-from dataspot.formats.fields import with_fields
-from dataspot.formats.parquet import ParquetFormat
 from dataspot.formats.tables.columns import Matching
+from dataspot.formats.tables.projection import Projection, StoredFile
 from dataspot.storage.files import ByteSource, File
 from dataspot.values.arrays import blank_table
-from dataspot.values.fields import FieldPath, Step, children, extract, is_path, resolve
+from dataspot.values.fields import extract
 from dataspot.values.unifying import claims_carry_over
 
 _NO_ROWS = np.empty(0, np.int64)
@@ -31,42 +29,21 @@ class TableFile(File):
     """The values of columns that this file was partitioned by, and so need not store."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Column:
-    """How one file gives a column of the table, or a path into one."""
-
-    stored: pa.Field | None
-    """What is read from the file; None if the file lacks the column."""
-    wanted: pa.Field
-    """The same as the table has it."""
-    steps: tuple[Step, ...]
-    """What is then taken out of it, where the file cannot give the path's values alone."""
-
-
-@dataclass(frozen=True, slots=True)
-class _Stored:
-    format: Format
-    layout: Layout
-    columns: dict[str, _Column]
-
-
 @dataclass(frozen=True)
 class TableFormat(Format):
     reads_fields: ClassVar[bool] = True
 
     table: pa.Schema
     matching: Matching
+    _projections: dict[frozenset[str], Projection] = field(default_factory=dict, compare=False)
 
     def inspect(self, source: ByteSource, columns: Collection[str] | None) -> Layout:
-        names = self.table.names if columns is None else sorted(columns)
-        paths = {name: path for name in names if (path := resolve(self._shown, name))}
-        stored = self._inspect_stored(source, paths)
+        projection = self._projection(frozenset(self.table.names if columns is None else columns))
+        stored = projection.inspect(source)
         deleted, before = _deleted_by_unit(source.file, stored.layout), stored.layout.unit_rows
         rows = [count - len(gone) for count, gone in zip(before, deleted, strict=True)]
-        nested = [path.field(self._shown) for path in paths.values() if path.steps]
-        schema = pa.schema([*self._shown, *nested]) if nested else self._shown
-        layout = Layout(schema, rows, detail=stored)
-        for name, column in stored.columns.items():
+        layout = Layout(projection.schema, rows, detail=stored)
+        for name, column in stored.origins.items():
             if column.stored is None:
                 layout.stored_bytes[name] = [0] * len(rows)
                 continue
@@ -83,53 +60,12 @@ class TableFormat(Format):
     def open(self, source: ByteSource, layout: Layout, schema: pa.Schema) -> FileReader:
         return _TableReader(self, source, layout)
 
-    def _inspect_stored(self, source: ByteSource, paths: dict[str, FieldPath]) -> _Stored:
-        """Only the footer tells the file's names for the columns, so they are guessed first."""
-        names = {name for path in paths.values() for name in self._usual_names(path)}
-        layout = (format := with_fields(ParquetFormat(), names)).inspect(source, names)
-        places = self._stored_paths(paths, layout.schema, source.file.name)
-        needed = {place.name for place in places.values()}
-        if not needed <= names:
-            layout = (format := with_fields(ParquetFormat(), needed)).inspect(source, needed)
-        columns = {}
-        for name, path in paths.items():
-            place = places.get(name)
-            stored = place.field(layout.schema) if place else None
-            if place and place.steps:
-                columns[name] = _Column(stored, path.field(self._shown), ())
-            else:
-                columns[name] = _Column(stored, self._shown.field(path.column), path.steps)
-        return _Stored(format, layout, columns)
-
-    def _usual_names(self, path: FieldPath) -> Sequence[str]:
-        column = self._shown.field(path.column)
-        names, steps = self.matching.usual_names(column), list[Step]()
-        for step in path.steps:
-            column = dict(children(column.type)).get(step, column)
-            steps.append(self.matching.usual_names(column)[0] if isinstance(step, str) else step)
-        return [FieldPath(name, tuple(steps)).name for name in names]
-
-    def _stored_paths(
-        self, paths: dict[str, FieldPath], schema: pa.Schema, file: str
-    ) -> dict[str, FieldPath]:
-        """What to read for each path: its own values if the file has them, or else its column."""
-        stored = [column for column in schema if not is_path(column)]
-        wanted = [self._shown.field(path.column) for path in paths.values()]
-        found, places = self.matching.find(wanted, stored, file), {}
-        for (name, path), column, at in zip(paths.items(), wanted, found, strict=True):
-            if at is None:
-                continue
-            place = self.matching.stored_path(column, path.steps, stored[at], file)
-            # A column of the file may have dots in its name, and so hide the path.
-            if place is None or (place.steps and resolve(schema, place.name) != place):
-                place = FieldPath(stored[at].name)
-            places[name] = place
-        return places
-
-    @cached_property
-    def _shown(self) -> pa.Schema:
-        """Nullable throughout: a table's NOT NULL is a claim that not every writer keeps."""
-        return pa.schema(f.with_type(plain_type(f.type)).with_nullable(True) for f in self.table)
+    def _projection(self, names: frozenset[str]) -> Projection:
+        if names not in self._projections:
+            # Nullable throughout: a table's NOT NULL is a claim that not every writer keeps.
+            shown = (f.with_type(plain_type(f.type)).with_nullable(True) for f in self.table)
+            self._projections[names] = Projection(pa.schema(shown), self.matching, names)
+        return self._projections[names]
 
 
 class DeltaFormat(TableFormat):
@@ -170,10 +106,10 @@ class _TableReader(FileReader):
 
     def __init__(self, format: TableFormat, source: ByteSource, layout: Layout) -> None:
         assert isinstance(source.file, TableFile)
-        stored: _Stored = layout.detail
+        stored: StoredFile = layout.detail
         self._matching, self._layout, self._file = format.matching, layout, source.file
-        self._columns = stored.columns
-        self._names = {name: c.stored.name for name, c in stored.columns.items() if c.stored}
+        self._origins = stored.origins
+        self._names = {name: c.stored.name for name, c in stored.origins.items() if c.stored}
         self._reader = stored.format.open(source, stored.layout, stored.layout.schema)
         self._deleted = _deleted_by_unit(source.file, stored.layout)
 
@@ -238,7 +174,7 @@ class _TableReader(FileReader):
 
     def _as_in_table(self, name: str, values: Any, rows: int) -> pa.ChunkedArray:
         """`values` is None if nothing was read."""
-        column, constants = self._columns[name], self._file.constants
+        column, constants = self._origins[name], self._file.constants
         if values is not None and column.stored is not None:
             stored = column.stored.type
             values = self._matching.converted(values, stored, column.wanted, self._file.name)

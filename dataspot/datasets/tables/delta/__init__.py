@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from dataspot.datasets.tables.delta.deletion_vectors import deleted_rows
-from dataspot.datasets.tables.delta.log import Action, State, file_in, replay
+from dataspot.datasets.tables.delta.log import Action, State, path_in, replay
 from dataspot.datasets.tables.delta.schema import parse_partition_values, table_schema
 from dataspot.datasets.tables.snapshots import LiveFile, Snapshot
 from dataspot.errors import DataError
@@ -42,7 +42,7 @@ def read_snapshot(root: Location, version: int | None) -> Snapshot:
     by_name = {field.name.casefold(): field for field in schema}
     fields = [by_name[name.casefold()] for name in state.metadata.get("partitionColumns") or ()]
     adds = list(state.adds.values())
-    paths = [file_in(root, add["path"]).path for add in adds]
+    paths = [path_in(root, add["path"]) for add in adds]
     partitions, deleted = _partitions(adds, fields, matching), deleted_rows(root, adds)
     files = [
         LiveFile(path, add["size"], add.get("modificationTime") or 0, partition, rows)

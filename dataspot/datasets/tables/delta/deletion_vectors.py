@@ -12,7 +12,7 @@ from uuid import UUID
 
 import numpy as np
 
-from dataspot.datasets.tables.delta.log import Action, file_in, vector_of
+from dataspot.datasets.tables.delta.log import Action, path_in, vector_of
 from dataspot.datasets.tables.snapshots import require_package
 from dataspot.errors import DataError
 from dataspot.storage.remote import CONCURRENT_REQUESTS
@@ -58,10 +58,10 @@ def _path_of(root: Location, vector: Action) -> str | None:
     if kind == "i":
         return None
     if kind == "p":
-        return file_in(root, text).path
+        return path_in(root, text)
     if kind == "u":
         folder, uuid = text[:-_UUID_LETTERS], UUID(bytes=_decode_z85(text[-_UUID_LETTERS:]))
-        return file_in(root, quote(f"{folder or '.'}/deletion_vector_{uuid}.bin")).path
+        return path_in(root, quote(f"{folder or '.'}/deletion_vector_{uuid}.bin"))
     raise ValueError(f"a deletion vector has the unknown storage type {kind!r}")
 
 

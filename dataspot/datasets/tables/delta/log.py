@@ -77,14 +77,14 @@ def replay(root: Location, version: int | None) -> State:
     return state
 
 
-def file_in(root: Location, uri: str) -> Location:
-    """A file that the log names. It must lie in the table's folder."""
+def path_in(root: Location, uri: str) -> str:
+    """The path of a file that the log names. It must lie in the table's folder."""
     name = _name_in(root, uri)
     if name is None:
         cause = f"the table names a file outside its folder: {without_secrets(uri)}"
         hint = "If it is a shallow clone, validate the original or a deep clone."
         raise DataError(cause, str(root), hint)
-    return root / name
+    return f"{root.path}/{name}"
 
 
 def _name_in(root: Location, uri: str) -> str | None:
@@ -133,7 +133,7 @@ def _apply(state: State, root: Location, files: Sequence[Location]) -> None:
             elif kind == "sidecar" and not is_commit:
                 path = action["path"]
                 path = path if _ABSOLUTE.match(path) else f"_delta_log/_sidecars/{path}"
-                sidecars.append(file_in(root, path))
+                sidecars.append(root.at(path_in(root, path)))
         _apply(state, root, sidecars)
 
 
