@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from dataspot.errors import DataError
 from dataspot.values.arrays import whole
-from dataspot.values.fields import EVERY_ELEMENT, FieldPath, Step, children, elements, is_list
+from dataspot.values.fields import EVERY_ELEMENT, FieldPath, Step, elements, is_list
 from dataspot.values.unifying import conform
 
 FIELD_ID = b"PARQUET:field_id"
@@ -64,8 +64,8 @@ class Matching:
             if step is EVERY_ELEMENT and is_list(stored.type) and not pa.types.is_map(stored.type):
                 column, stored = column.type.field(0), stored.type.field(0)
                 renamed.append(step)
-            elif isinstance(step, str) and pa.types.is_struct(stored.type):
-                column = dict(children(column.type))[step]
+            elif pa.types.is_struct(stored.type) and pa.types.is_struct(column.type):
+                column = column.type.field(step)
                 (place,) = self.find([column], list(stored.type), file)
                 if place is None:
                     return None

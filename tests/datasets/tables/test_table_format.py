@@ -1,5 +1,6 @@
 """A table's view of one file, against the same rows picked in plain Python."""
 
+from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
@@ -9,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dataspot.formats.tables.columns import Matching
+from dataspot.formats.tables.columns import FIELD_ID, Matching
 from dataspot.formats.tables.format import DeltaFormat, TableFile
+from dataspot.formats.tables.projection import Projection
 from dataspot.storage.files import Meter, open_source
 
 ROWS, GROUP = 60, 20
@@ -59,6 +61,19 @@ def test_deleted_rows_are_as_if_never_written(path, runs, cuts):
             assert nulls in (None, block.count(None))
             assert all(low <= value <= high for value in block if value is not None)
     source.close()
+
+
+def test_a_path_reaches_the_parquet_reader_under_its_stored_name(tmp_path):
+    def struct(name, **ids):
+        leaves = [pa.field(n, pa.int64(), metadata={FIELD_ID: id}) for n, id in ids.items()]
+        return pa.schema([pa.field(name, pa.struct(leaves), metadata={FIELD_ID: "1"})])
+
+    pq.write_table(struct("s", x="2").empty_table(), path := tmp_path / "f.parquet")
+    file = TableFile(str(path), "f", path.stat().st_size, str(path.stat().st_mtime_ns))
+    projection = Projection(struct("t", y="2", added="3"), Matching(True), ["t.y", "t.added"])
+    with closing(open_source(file, Meter())) as source:
+        origins = projection.inspect(source).origins
+    assert {name: o.stored.name for name, o in origins.items()} == {"t.y": "s.x", "t.added": "s"}
 
 
 def test_nested_fields_follow_their_ids():

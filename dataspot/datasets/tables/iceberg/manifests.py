@@ -48,7 +48,7 @@ class Files:
         file = self.find(uri)
         whole = _Input(file.read())
         try:
-            with AvroFile(whole) as avro:  # type: ignore[arg-type, var-annotated]
+            with AvroFile(whole) as avro:
                 if whole.content.endswith(avro.header.sync):
                     return whole
         except (EOFError, ValueError):
