@@ -25,7 +25,7 @@ from dataspot.values.unifying import common_field
 
 
 class Dataset:
-    """Units without rows are left out of the numbering."""
+    """A unit is a row group, a record batch or a text file. Empty ones get no number."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Dataset:
         fields = [self._field(name) for name in columns]
         texts = {n for n in as_text if self.is_partition(n) or self.settled is not None}
         self.unparsed = tuple(field for field in fields if field.name in texts)
-        """The columns that come as they are written, with the types that they otherwise have."""
+        """The columns that are read as unparsed text, with the types that parsing would give."""
         fields = [_as_text(field) if field.name in texts else field for field in fields]
         self.shape = ReadSchema(pa.schema(fields), source.timezone)
         self.units: list[tuple[Part, int]] = []
@@ -199,7 +199,7 @@ def _missing_column_hint(name: str, names: Sequence[str], part: Part) -> str:
         return f"For several columns, write [{name}]."
     if name.startswith(("“", "„", "‘")):
         return "Use straight quotes."
-    if why := why_unresolved(part.layout.schema, name):
+    if why := why_unresolved(part.format.structure(part.layout), name):
         return why
     if is_csv and len(names) == 1 and name in re.split(r"[\s,;|:]+", names[0]):
         return f"{hint} Set csv.delimiter to what separates the names."

@@ -23,7 +23,7 @@ MAX_CATEGORIES = 10_000
 
 _CATEGORIES, _WHY_UNKNOWN = b"dataspot.categories", b"dataspot.unknown_order"
 _ASCENDING = b"dataspot.ascending_categories"
-_POLARS_ENUM = b"_PL_ENUM_VALUES2"
+_POLARS_ENUM = (b"_PL_ENUM_VALUES2", b"_PL_ENUM_VALUES")  # Its present key, and an earlier one.
 _SAME_EVERYWHERE = "Declare the same categories, in the same order, everywhere."
 
 
@@ -78,10 +78,11 @@ def awaits_order(leaf: pa.Field) -> bool:
     """Whether the leaf is declared as ordered, and only its dictionary can say in which order."""
     if not (pa.types.is_dictionary(leaf.type) and leaf.type.ordered):
         return False
-    return {_CATEGORIES, _WHY_UNKNOWN, _ASCENDING, _POLARS_ENUM}.isdisjoint(leaf.metadata or ())
+    return {_CATEGORIES, _WHY_UNKNOWN, _ASCENDING, *_POLARS_ENUM}.isdisjoint(leaf.metadata or ())
 
 
 def with_categories(leaf: pa.Field, categories: pa.Array) -> pa.Field:
+    """The leaf with a note of this order. Past the limit, only an ascending one is of use."""
     categories = categories.cast(simplified(categories.type)).drop_null()
     if family(categories.type) == "nested":
         return with_unknown_order(leaf, "its categories are not plain values", "Make them text.")
@@ -120,7 +121,8 @@ def with_declared_order(meant: pa.Field, stored: pa.Field) -> pa.Field:
     """`meant` with the order that Polars keeps in the stored field's metadata, if it has one."""
     if awaits_order(stored):
         return with_unknown_order(meant, "its categories could not be found", "Write it again.")
-    listed = (stored.metadata or {}).get(_POLARS_ENUM)
+    notes = stored.metadata or {}
+    listed = next((notes[key] for key in _POLARS_ENUM if key in notes), None)
     if listed is None or not pa.types.is_dictionary(stored.type):
         return meant
     return with_categories(meant, _polars_categories(listed))

@@ -19,10 +19,12 @@ from dataspot.values.arrays import blank_table, whole
 from dataspot.values.categories import with_categories, with_orders_from, with_unknown_order
 from dataspot.values.fields import starts_of
 from dataspot.values.inferred import text_field
+from dataspot.values.leaves import child_fields, with_children
 from dataspot.values.meanings import UUID, Extension, with_extension, with_interval_note
 
 _Column = tuple[pa.Field, Any]
 
+_WIDE_INTEGERS = ("Int128", "UInt128")  # By name, as older versions of Polars lack them.
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _KINDS: tuple[Any, ...] = (
     (bool, np.bool_),
@@ -79,7 +81,7 @@ def to_table(frame: Any, place: str, wanted: Set[str] | None = None) -> pa.Table
     elif is_from("polars", frame, "DataFrame"):
         columns = [_from_polars(series, place) for series in frame]
     else:
-        frame, fields = _with_fields(frame)
+        frame, fields = _from_arrow(frame)
         columns = list(zip(fields, frame.columns, strict=True))
     if not columns:
         return blank_table(len(frame))
@@ -91,16 +93,23 @@ def _chunks(values: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
     return values.chunks if isinstance(values, pa.ChunkedArray) else [values]
 
 
-def _with_fields(frame: Any) -> tuple[pa.Table, list[pa.Field]]:
-    """DuckDB hands Arrow a UUID as plain text and an ENUM as unordered, so ask it what they are."""
+def _from_arrow(frame: Any) -> tuple[pa.Table, list[pa.Field]]:
     table = frame if isinstance(frame, pa.Table) else pa.table(frame)
-    fields = list(table.schema)
-    for at, type_ in enumerate(frame.types if is_from("duckdb", frame, "DuckDBPyRelation") else ()):
-        if type_.id == "uuid":
-            fields[at] = with_extension(fields[at], Extension(UUID))
-        elif type_.id == "enum":
-            fields[at] = with_categories(fields[at], pa.array(type_.children[0][1], pa.string()))
-    return table, fields
+    if is_from("duckdb", frame, "DuckDBPyRelation"):
+        return table, list(map(_as_in_duckdb, table.schema, frame.types))
+    return table, list(table.schema)
+
+
+def _as_in_duckdb(field: pa.Field, type_: Any) -> pa.Field:
+    """DuckDB hands Arrow a UUID as plain text, and an ENUM as unordered."""
+    if type_.id == "uuid":
+        return with_extension(field, Extension(UUID))
+    if type_.id == "enum":
+        return with_categories(field, pa.array(dict(type_.children)["values"], pa.string()))
+    if type_.id not in ("struct", "list", "array"):
+        return field
+    children = map(_as_in_duckdb, child_fields(field.type), (inner for _, inner in type_.children))
+    return field.with_type(with_children(field.type, list(children)))
 
 
 def _column(name: str, values: Any, place: str) -> _Column:
@@ -158,16 +167,29 @@ def _pandas_column(values: Any) -> Any:
 
 
 def _from_polars(series: Any, place: str) -> _Column:
-    if series.dtype.is_object() or _has_128_bits(series.dtype):  # pyarrow imports neither.
+    """pyarrow imports neither Python objects nor 128-bit integers."""
+    import polars as pl
+
+    if series.dtype == pl.Object or str(series.dtype) in _WIDE_INTEGERS:
         return _column(series.name, _from_objects(series.to_list()), place)
-    table = series.to_frame().to_arrow()
+    try:
+        table = series.cast(_with_decimals(series.dtype)).to_frame().to_arrow()
+    except pl.exceptions.InvalidOperationError:  # An integer of 39 digits, in a list or a struct.
+        return _column(series.name, series.to_list(), place)
     return table.field(0), table.column(0)
 
 
-def _has_128_bits(dtype: Any) -> bool:
-    inner = [dtype.inner] if hasattr(dtype, "inner") else []
-    inner += [field.dtype for field in getattr(dtype, "fields", ())]
-    return str(dtype) in ("Int128", "UInt128") or any(map(_has_128_bits, inner))
+def _with_decimals(dtype: Any) -> Any:
+    """The Polars type with a decimal in the place of each 128-bit integer."""
+    import polars as pl
+
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _with_decimals(field.dtype) for field in dtype.fields})
+    if isinstance(dtype, pl.Array):
+        return pl.Array(_with_decimals(dtype.inner), dtype.size)
+    if isinstance(dtype, pl.List):
+        return pl.List(_with_decimals(dtype.inner))
+    return pl.Decimal(38, 0) if str(dtype) in _WIDE_INTEGERS else dtype
 
 
 def _from_objects(values: list[Any]) -> Any:

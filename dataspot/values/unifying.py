@@ -7,10 +7,9 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from dataspot.errors import DataError, ValueInDataError
-from dataspot.values.arrays import whole
 from dataspot.values.categories import has_own_order
-from dataspot.values.families import family, simplified, zone_of
-from dataspot.values.leaves import all_fields, child_fields
+from dataspot.values.families import family, is_text, simplified, zone_of
+from dataspot.values.leaves import all_fields, map_children
 from dataspot.values.meanings import interpreted, is_uuid, meant, with_common_meaning
 from dataspot.values.times import localize
 
@@ -45,6 +44,9 @@ def unified(column: str, files: dict[pa.DataType, str], timezone: str | None) ->
 
 
 def _wider(a: pa.DataType, b: pa.DataType, timezone: str | None) -> pa.DataType | None:
+    if _both_lists(a, b):
+        item = _wider(a.value_type, b.value_type, timezone)
+        return None if item is None else pa.large_list(a.value_field.with_type(item))
     if family(a) == family(b) == "instant" and pa.types.is_timestamp(a) | pa.types.is_timestamp(b):
         if bool(zone_of(a)) != bool(zone_of(b)) and not timezone:
             return None
@@ -63,6 +65,10 @@ def _wider(a: pa.DataType, b: pa.DataType, timezone: str | None) -> pa.DataType 
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
     except pa.ArrowException:
         return None
+
+
+def _both_lists(a: pa.DataType, b: pa.DataType) -> bool:
+    return all(pa.types.is_list(type_) or pa.types.is_large_list(type_) for type_ in (a, b))
 
 
 def claims_carry_over(stored: pa.DataType, wanted: pa.DataType) -> bool:
@@ -96,19 +102,30 @@ def conform(
     cause = f"column {field.name!r} is {column.type} here, and does not fit {field.type}"
     hint = "Write it with one type in all files."
     try:
-        column = pa.chunked_array([interpreted(chunk, field) for chunk in column.chunks])
-        if family(column.type) != family(simplified(field.type)):
+        chunks = [interpreted(chunk, field) for chunk in column.chunks]
+        if family(chunks[0].type) != family(simplified(field.type)):
             raise DataError(cause, file, hint)
-        if timezone and zone_of(field.type) and not zone_of(column.type):
-            column = localize(whole(column), timezone)
-        if pa.types.is_decimal(column.type) and pa.types.is_floating(field.type):
-            column = column.cast(pa.string())  # Arrow's direct cast can be one digit off.
-        return column.cast(field.type)
+        return pa.chunked_array([_cast(chunk, field.type, timezone) for chunk in chunks])
     except pa.ArrowException as error:
         raise ValueInDataError(f"{cause}: {error}", file, hint, cause) from None
 
 
+def _cast(values: pa.Array, type_: pa.DataType, timezone: str | None) -> pa.Array:
+    if _both_lists(values.type, type_) and values.type.value_type != type_.value_type:
+        values = map_children(values, lambda _, items: _cast(items, type_.value_type, timezone))
+    if (
+        timezone
+        and zone_of(type_)
+        and family(values.type) == "instant"
+        and not zone_of(values.type)
+    ):
+        values = localize(values, timezone)
+    if pa.types.is_decimal(values.type) and pa.types.is_floating(type_):
+        values = values.cast(pa.string())  # Arrow's direct cast can be one digit off.
+    return values.cast(type_)
+
+
 def _may_hold_uuid_text(field: pa.Field) -> bool:
-    if not field.metadata and not child_fields(field.type):
+    if not field.metadata and not field.type.num_fields:
         return False
-    return any(map(is_uuid, all_fields(field)))
+    return any(is_text(inner.type) and is_uuid(inner) for inner in all_fields(field))

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dataspot.errors import DataError
-from dataspot.values.unifying import claims_carry_over, conform, simplified, unified
+from dataspot.values.families import simplified
+from dataspot.values.unifying import claims_carry_over, conform, unified
 
 NUMBERS = [
     pa.array([-128, 127], pa.int8()),
@@ -58,6 +59,17 @@ def test_instants():
         together([naive, zoned])
     in_utc = [[noon.replace(hour=hour, tzinfo=UTC)] for hour in (11, 12)]
     assert together([naive, zoned], "Europe/Paris") == in_utc
+
+
+def test_elements_are_unified_as_columns_are():
+    def in_lists(*arrays):
+        return [pa.ListArray.from_arrays([0, len(array)], array) for array in arrays]
+
+    noon = datetime(2026, 1, 1, 12)
+    moments = in_lists(pa.array([noon]), pa.array([noon], pa.timestamp("s", "UTC")))
+    in_utc = [[[noon.replace(hour=hour, tzinfo=UTC)]] for hour in (11, 12)]
+    assert together(moments, "Europe/Paris") == in_utc
+    assert together(in_lists(*NUMBERS)) == [[array.to_pylist()] for array in NUMBERS]
 
 
 def test_types_that_clash_name_both_files():
