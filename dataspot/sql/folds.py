@@ -1,4 +1,8 @@
-"""Aggregate functions over numbered groups of rows."""
+"""Aggregate functions over numbered groups of rows, as states that can be merged.
+
+`start` makes each group's state from some terms, `merge` joins states that were made apart, and
+`result` reads the answer. Integers and decimals stay exact throughout.
+"""
 
 from __future__ import annotations
 
@@ -23,88 +27,164 @@ from dataspot.sql.values import (
 )
 
 AGGREGATES = ("count", "count_if", "sum", "avg", "min", "max", "bool_and", "bool_or")
+EXTREMES = ("min", "max", "bool_and", "bool_or")
+
+State = dict[str, pa.Array]
+"""Arrays with one entry for each group:
+
+- `count`: how many terms it has.
+- `value`: their sum or their extreme.
+- `rest`, for a sum of floats: what rounding took from `value` when states were merged.
+- `magnitude`, likewise: the sum of the terms' absolute values, in the terms' own type.
+"""
 
 
-def compute(fold: Fold, rows: Batch, groups: np.ndarray, count: int) -> pa.Array:
-    """One value for each of `count` groups. Nulls are left out, as in SQL."""
+def terms(fold: Fold, rows: Batch) -> tuple[pa.Array, np.ndarray]:
+    """The values to aggregate, and a mask of the rows that gave one. Nulls are left out."""
     try:
-        return _compute(fold, rows, groups, count)
+        wanted = pa.scalar(True)
+        if fold.where:
+            wanted = pc.coalesce(as_condition(rows.value(fold.where), "FILTER"), False)
+        values = spread(rows.guarded(fold.argument, wanted), rows.count)
+        present = pc.and_(values.is_valid(), wanted)
+        return _fit_for(fold, values.filter(present)), to_mask(present)
     except Unfit as error:
         error.locate(columns_of([fold.argument]))
         raise
 
 
-def rounding(fold: Fold, rows: Batch, groups: np.ndarray, count: int) -> np.ndarray:
-    """The rounding error of a sum or an average. It goes by the terms' sizes, which may cancel."""
-    values, groups = _terms(fold, rows, groups)
-    if not numbers.is_float(values):
-        return np.zeros(count)
-    terms = values.to_numpy()
-    sizes, magnitudes = (np.bincount(groups, weights, count) for weights in (None, np.abs(terms)))
+def start(function: str, values: pa.Array, groups: np.ndarray, count: int) -> State:
+    """The states of `count` groups, where term i is in group `groups[i]`."""
+    state = {"count": pa.array(np.bincount(groups, minlength=count), pa.int64())}
+    if function == "count":
+        return state
+    if kind(values) == "null":
+        return state | {"value": pa.nulls(count)}
+    if function in EXTREMES:
+        return state | {"value": _extreme(function, values, groups, count)}
+    if numbers.is_float(values):
+        weights = numbers.to_double(values).to_numpy()
+        return state | {
+            "value": _float_sum(weights, groups, count),
+            "rest": pa.array(np.zeros(count)),
+            "magnitude": _float_sum(np.abs(weights), groups, count).cast(values.type),
+        }
+    if kind(values) == "interval":
+        return state | {"value": _interval_sum(values, groups, count)}
+    return state | {"value": _exact_sum(_with_room(values), groups, count)}
+
+
+def merge(function: str, state: State, groups: np.ndarray, count: int) -> State:
+    """The states of `count` groups, where state i is a part of group `groups[i]`."""
+    counts = np.zeros(count, np.int64)
+    np.add.at(counts, groups, state["count"].to_numpy())
+    merged = {"count": pa.array(counts)}
+    if function == "count":
+        return merged
+    values = state["value"]
+    if kind(values) == "null":
+        return merged | {"value": pa.nulls(count)}
+    if function in EXTREMES:
+        present = groups[to_mask(values.is_valid())]
+        return merged | {"value": _extreme(function, values.drop_null(), present, count)}
+    if numbers.is_float(values):
+        return merged | _merged_floats(state, groups, count)
+    add = _interval_sum if kind(values) == "interval" else _exact_sum
+    return merged | {"value": add(values, groups, count)}
+
+
+def result(function: str, state: State) -> pa.Array:
+    if function == "count":
+        return state["count"]
+    if function in EXTREMES or kind(state["value"]) == "null":
+        return state["value"]
+    total = keep(state["value"], pc.greater(state["count"], 0))
+    return numbers.calculate("/", total, state["count"]) if function == "avg" else total
+
+
+def rounding(function: str, state: State) -> np.ndarray | None:
+    """How far a float sum or average can move if it is added up in another order; else None."""
+    if "magnitude" not in state:
+        return None
+    sizes, magnitudes = state["count"].to_numpy(), state["magnitude"].to_numpy()
     # Each term was rounded a few times, and then each partial sum once.
-    share = 4 * float(np.finfo(terms.dtype).eps) + sizes / 4 * np.finfo(np.float64).eps
-    return share * magnitudes / (np.maximum(sizes, 1) if fold.function == "avg" else 1)
+    share = 4 * float(np.finfo(magnitudes.dtype).eps) + sizes / 4 * np.finfo(np.float64).eps
+    return share * magnitudes / (np.maximum(sizes, 1) if function == "avg" else 1)
 
 
-def _terms(fold: Fold, rows: Batch, groups: np.ndarray) -> tuple[pa.Array, np.ndarray]:
-    wanted = pa.scalar(True)
-    if fold.where:
-        wanted = pc.coalesce(as_condition(rows.value(fold.where), "FILTER"), False)
-    values = spread(rows.guarded(fold.argument, wanted), rows.count)
-    present = pc.and_(values.is_valid(), wanted)
-    return values.filter(present), groups[to_mask(present)]
-
-
-def _compute(fold: Fold, rows: Batch, groups: np.ndarray, count: int) -> pa.Array:
-    values, groups = _terms(fold, rows, groups)
+def _fit_for(fold: Fold, values: pa.Array) -> pa.Array:
+    """The values in a type that the function takes."""
     name = fold.function
     if values.type == INTERVAL:
         values = times.ticks(values).cast(pa.duration("us"))
     if kind(values) in ("list", "other") and (fold.distinct or name != "count"):
         raise Unfit(f"{name} cannot compare or add values of {{}}", values)
-    if fold.distinct and len(values):
-        codes = numbers.canonical(values).dictionary_encode().indices.to_numpy()
-        first = np.sort(np.unique(groups * len(values) + codes, return_index=True)[1])
-        values, groups = values.take(first), groups[first]
-    sizes = np.bincount(groups, minlength=count)
-    if name == "count":
-        return pa.array(sizes, pa.int64())
-    if kind(values) == "null":
-        return pa.nulls(count)
+    if name in ("count", "min", "max") or kind(values) == "null":
+        return values
     if name in ("count_if", "bool_and", "bool_or"):
         values = as_condition(values, name)
-    if name in ("min", "max", "bool_and", "bool_or"):
-        return _extreme(values, groups, sizes, largest=name in ("max", "bool_or"))
-    total = keep(_sum(name, values, groups, count), pa.array(sizes > 0))
-    return numbers.calculate("/", total, pa.array(sizes)) if name == "avg" else total
-
-
-def _extreme(values: pa.Array, groups: np.ndarray, sizes: np.ndarray, largest: bool) -> pa.Array:
-    order = pc.sort_indices(values).to_numpy()  # NaN sorts last.
-    best = np.full(len(sizes), -1 if largest else len(order))
-    (np.maximum if largest else np.minimum).at(best, groups[order], np.arange(len(order)))
-    return values.take(pa.array(order).take(pa.array(best, mask=sizes == 0)))
-
-
-def _sum(name: str, values: pa.Array, groups: np.ndarray, count: int) -> pa.Array:
-    if kind(values) == "interval" and name == "sum":
-        return _exact_sum(times.ticks(values), groups, count).cast(pa.int64()).cast(values.type)
+    if name in EXTREMES or kind(values) == "number" or (kind(values), name) == ("interval", "sum"):
+        return values
     if kind(values) == "bool":
-        values = values.cast(pa.int64())
-    if kind(values) != "number":
-        hint = "Convert it with CAST or TRY_CAST."
-        raise Unfit(f"{name} needs a number, not {{}}", values, hint=hint)
-    if numbers.is_float(values):
-        weights = numbers.to_double(values).to_numpy()
-        return pa.array(np.bincount(groups, weights, count), pa.float64())
-    return _exact_sum(values, groups, count)
+        return values.cast(pa.int64())
+    hint = "Convert it with CAST or TRY_CAST."
+    raise Unfit(f"{name} needs a number, not {{}}", values, hint=hint)
+
+
+def _extreme(function: str, values: pa.Array, groups: np.ndarray, count: int) -> pa.Array:
+    largest = function in ("max", "bool_or")
+    order = pc.sort_indices(values).to_numpy()  # NaN sorts last.
+    unset = -1 if largest else len(order)
+    best = np.full(count, unset)
+    (np.maximum if largest else np.minimum).at(best, groups[order], np.arange(len(order)))
+    return values.take(pa.array(order).take(pa.array(best, mask=best == unset)))
+
+
+def _float_sum(values: np.ndarray, groups: np.ndarray, count: int) -> pa.Array:
+    return pa.array(np.bincount(groups, values, count), pa.float64())
+
+
+def _merged_floats(state: State, groups: np.ndarray, count: int) -> State:
+    """Adds at twice the precision, so that the total does not depend on how tasks were cut.
+
+    Adding and subtracting a large power of two rounds a group's values to multiples of one step,
+    and such multiples add up exactly. The small remainders are added apart.
+    """
+    values, magnitudes = state["value"].to_numpy(), state["magnitude"]
+    with np.errstate(invalid="ignore", over="ignore"):
+        power = np.ldexp(4.0, np.frexp(np.bincount(groups, np.abs(values), count))[1])
+        power = _finite(power)[groups]
+        coarse = (values + power) - power
+        exact = np.bincount(groups, coarse, count)
+        small = np.bincount(groups, _finite(values - coarse) + state["rest"].to_numpy(), count)
+        total = exact + small
+        rest = _finite((exact - total) + small)
+    return {
+        "value": pa.array(total, pa.float64()),
+        "rest": pa.array(rest, pa.float64()),
+        "magnitude": _float_sum(magnitudes.to_numpy(), groups, count).cast(magnitudes.type),
+    }
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(values), values, 0)
+
+
+def _interval_sum(values: pa.Array, groups: np.ndarray, count: int) -> pa.Array:
+    total = _exact_sum(_with_room(times.ticks(values)), groups, count)
+    return total.cast(pa.int64()).cast(values.type)
+
+
+def _with_room(values: pa.Array) -> pa.Array:
+    """As decimals with enough digits for the sum of ten billion of them."""
+    values = numbers.to_decimal(values)
+    digits = min(max(values.type.precision + 10, 38), MAX_DIGITS)
+    return values.cast(decimal_type(digits, values.type.scale))
 
 
 def _exact_sum(values: pa.Array, groups: np.ndarray, count: int) -> pa.Array:
-    """Adds 32 bits at a time, with carries, where Arrow's grouped sum would wrap around."""
-    values = numbers.to_decimal(values)
-    type_ = decimal_type(min(max(values.type.precision + 10, 38), MAX_DIGITS), values.type.scale)
-    values = values.cast(type_)
+    """Sums decimals in their own type, 32 bits at a time: Arrow's grouped sum would wrap around."""
+    type_ = values.type
     width, end = type_.byte_width // 4, values.offset + len(values)
     limbs = np.frombuffer(values.buffers()[1] or b"", "<u4", end * width).reshape(end, width)
     limbs = limbs[values.offset :]

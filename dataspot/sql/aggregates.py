@@ -1,0 +1,181 @@
+"""SQL over aggregates, computed in parts that can be merged in any grouping.
+
+A table of *states* has a row for each group. A DISTINCT aggregate cannot be reduced to one row
+until all copies of each term have met, so it adds a row for each distinct term of a group, marked
+in a *term column*. Once they have met, drop the term columns and merge again.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dataspot.keys.codec import Keys, encode
+from dataspot.keys.index import KeyIndex, group_numbers
+from dataspot.sql import folds
+from dataspot.sql.evaluation import Batch, explained
+from dataspot.sql.expression import refuse_misreading, rehearse
+from dataspot.sql.tree import Fold, Node, columns_of
+from dataspot.sql.values import BadRow
+from dataspot.values.arrays import as_mask, whole
+
+_NO_GROUPS = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """A value for each group of rows. Made by `parse_aggregate`.
+
+    Methods that take `groups` and `count` put row i in group `groups[i]`, of range(count).
+    """
+
+    text: str
+    _root: Node = field(repr=False)  # Its column "0" is the first fold's result, and so on.
+    _folds: tuple[Fold, ...] = field(repr=False)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that it reads, in order of first appearance."""
+        return columns_of(node for fold in self._folds for node in fold.inputs)
+
+    @cached_property
+    def term_columns(self) -> tuple[str, ...]:
+        return tuple(_name(n, "term") for n, fold in enumerate(self._folds) if _has_terms(fold))
+
+    @property
+    def state_bytes(self) -> int:
+        """About how much one row of states takes."""
+        return 32 * len(self._folds)
+
+    def evaluate(
+        self, table: pa.Table, groups: np.ndarray, count: int, *, timezone: str | None = None
+    ) -> pa.Array:
+        """One value for each group. A group with no rows gets null, even for a count."""
+        occupied, groups = np.unique(np.asarray(groups, np.int64), return_inverse=True)
+        states, owners = self.start(table, groups, len(occupied), timezone=timezone)
+        states, _ = self.merge(states.drop_columns(self.term_columns), owners, len(occupied))
+        places = pc.index_in(pa.array(np.arange(count)), pa.array(occupied))
+        return self.finish(states, timezone=timezone).take(places)
+
+    def start(
+        self, table: pa.Table, groups: np.ndarray, count: int, *, timezone: str | None = None
+    ) -> tuple[pa.Table, np.ndarray]:
+        """The states of these rows, and the group that each state belongs to."""
+        with explained(self.text, table.schema):
+            rows = Batch.of(table, self.columns, timezone)
+            terms = [folds.terms(fold, rows) for fold in self._folds]
+            owners = [np.arange(count)]
+            # Each DISTINCT aggregate gets rows of its own, after those of the groups.
+            placed = []
+            for fold, (values, present) in zip(self._folds, terms, strict=True):
+                places = groups[present]
+                if _has_terms(fold):
+                    first = _first_of_each([pa.array(places), *encode(values)])
+                    values, offset = values.take(first), sum(map(len, owners))
+                    owners.append(places[first])
+                    places = offset + np.arange(len(first))
+                placed.append((values, places))
+            size, columns = sum(map(len, owners)), {}
+            for n, (fold, (values, places)) in enumerate(zip(self._folds, placed, strict=True)):
+                state = folds.start(fold.function, values, places, size)
+                if _has_terms(fold):
+                    source = np.full(size, -1)
+                    source[places] = np.arange(len(values))
+                    state["term"] = values.take(pa.array(source, mask=source < 0))
+                columns |= {_name(n, part): array for part, array in state.items()}
+        refuse_misreading(table.schema, [Node(fold.function, fold.inputs) for fold in self._folds])
+        return pa.table(columns), np.concatenate(owners)
+
+    def merge(
+        self, states: pa.Table, groups: np.ndarray, count: int
+    ) -> tuple[pa.Table, np.ndarray]:
+        """Joins each group's states, and keeps each of its terms once. Answers as `start` does."""
+        owners, columns = np.arange(count), {}
+        if terms := self.terms_in(states):
+            firsts = KeyIndex([pa.array(groups), *terms]).firsts
+            is_first = firsts == np.arange(len(firsts))
+            is_term = np.logical_or.reduce([as_mask(part.is_valid()) for part in terms])
+            owners, counted = groups[is_first], is_first | ~is_term
+            columns = {name: states[name].filter(is_first) for name in self.term_columns}
+            groups, count = group_numbers(firsts)
+            states, groups = states.filter(counted), groups[counted]
+        with explained(self.text, states.schema):
+            for n, fold in enumerate(self._folds):
+                state = folds.merge(fold.function, _state(states, n), groups, count)
+                columns |= {_name(n, part): array for part, array in state.items()}
+        in_order = [name for name in states.column_names if name in columns]
+        return pa.table(columns).select(in_order), owners
+
+    def holds_states(self, table: pa.Table) -> bool:
+        return _name(0, "count") in table.column_names
+
+    def terms_in(self, states: pa.Table) -> Keys:
+        """The term columns as a key; empty if there are none."""
+        names = [name for name in self.term_columns if name in states.column_names]
+        return [part for name in names for part in encode(whole(states[name]))]
+
+    def finish(self, states: pa.Table, *, timezone: str | None = None) -> pa.Array:
+        """The value of each group, from its one state."""
+        with explained(self.text, states.schema):
+            return Batch(self._results(states), states.num_rows, timezone).array(self._root)
+
+    def rounding(self, states: pa.Table, *, timezone: str | None = None) -> np.ndarray:
+        """For a float result: how far it may move if its floats are added up in another order."""
+        moves = np.zeros(states.num_rows)
+        with explained(self.text, states.schema), np.errstate(invalid="ignore"):
+            results = self._results(states)
+
+            def outcome(changed: dict[str, pa.Array]) -> np.ndarray:
+                values = Batch(results | changed, states.num_rows, timezone).array(self._root)
+                return values.to_numpy(zero_copy_only=False)
+
+            for n, (name, result) in enumerate(results.items()):
+                error = folds.rounding(self._folds[n].function, _state(states, n))
+                if error is not None:
+                    with suppress(BadRow, pa.ArrowInvalid):  # As in sqrt of a sum that is 0.
+                        ends = [outcome({name: pc.add(result, step)}) for step in (error, -error)]
+                        # The lesser move, so that a jump, as in `round`, allows nothing.
+                        moves += np.abs(np.array(ends) - outcome({})).min(axis=0)
+        moves[~np.isfinite(moves)] = 0
+        return moves
+
+    def _results(self, states: pa.Table) -> dict[str, pa.Array]:
+        return {
+            str(n): folds.result(fold.function, _state(states, n))
+            for n, fold in enumerate(self._folds)
+        }
+
+
+def parse_aggregate(text: str) -> Aggregate:
+    """Parse SQL such as `round(sum(price * qty), 2)`, or raise ConfigError."""
+    from dataspot.sql.parser import parse_tree
+
+    root, _, calls = parse_tree(text, (), aggregates=True)
+    aggregate = Aggregate(text, root, calls)
+    rehearse(aggregate.columns, lambda rows: aggregate.evaluate(rows, _NO_GROUPS, 0, timezone="UTC"))
+    return aggregate
+
+
+def _has_terms(fold: Fold) -> bool:
+    return fold.distinct and fold.function not in folds.EXTREMES
+
+
+def _name(fold: int, part: str) -> str:
+    """No column of a dataset can have such a name."""
+    return f"\0{fold} {part}"
+
+
+def _state(states: pa.Table, fold: int) -> folds.State:
+    prefix = _name(fold, "")
+    names = [name for name in states.column_names if name.startswith(prefix)]
+    return {name.removeprefix(prefix): whole(states[name]) for name in names}
+
+
+def _first_of_each(keys: Keys) -> np.ndarray:
+    firsts = KeyIndex(keys).firsts
+    return np.flatnonzero(firsts == np.arange(len(firsts)))
