@@ -106,6 +106,8 @@ class Feed(Generic[State]):
     units: Sequence[int] | None = None
     share: float = 1.0
     """How much of each unit `emit` is expected to read."""
+    combine: Callable[[int, Iterable[pa.Table]], Iterator[tuple[pa.Table, State]]] | None = None
+    """An extra stage for this feed alone: given a bucket's number and tables, it routes anew."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,8 @@ class Shuffle(Request[tuple[State, list[T]]], Generic[State, T]):
     """Bring rows with the same route together, through disk if need be.
 
     Answer: the merged states of the feeds, and the result of `reduce` for each bucket. `reduce` is
-    given the bucket's number and then, for each feed, its tables in row order.
+    given the bucket's number and then, for each feed, its tables in row order. They can be
+    iterated more than once, and are read from disk each time.
     """
 
     feeds: Sequence[Feed[State]]

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ _FLUSH_BYTES = 48_000_000
 
 @dataclass(frozen=True)
 class _Spilled:
+    """A file with one record batch for each bucket."""
+
     path: str
 
     def bucket(self, number: int) -> pa.Table:
@@ -53,7 +55,7 @@ class _Router:
     merge: Callable[[list[Any]], Any]
 
     def __call__(self, emitted: Iterable[tuple[pa.Table, Any]]) -> tuple[Any, list[Any]]:
-        """The merged state, and the pieces."""
+        """Returns the merged state, and the tables as pieces that are each cut into buckets."""
         states, pieces, waiting, size = [], [], [], 0
         for table, state in emitted:
             check_stop()
@@ -105,21 +107,32 @@ def run_shuffle(
     folder = scheduler.spill_folder(request.expected_bytes)
     try:
         router = _Router(request.buckets, folder, request.merge)
-        states, stages = [], []
+        buckets, states, stages = request.buckets, [], []
+
+        def run_stage(tasks: list[Task], label: str) -> tuple[list[Any], list[Output]]:
+            handles = scheduler.start(tasks, label)
+            return handles, scheduler.gather(scheduler.derive(_without_pieces, handles))
+
+        def route_again(emit: Callable[..., Any], inputs: list[list[Any]], into: int) -> list[Any]:
+            route = partial(_regroup, emit, replace(router, buckets=into))
+            handles, outputs = run_stage(
+                _bucket_tasks(route, buckets, inputs, scheduler), "joining"
+            )
+            states.extend(output.results[0][0] for output in outputs)
+            return handles
+
         for feed in request.feeds:
-            handles = scheduler.start(_feed_tasks(feed, router, scheduler, allowance), "shuffling")
-            outputs = scheduler.gather(scheduler.derive(_without_pieces, handles))
+            handles, outputs = run_stage(
+                _feed_tasks(feed, router, scheduler, allowance), "shuffling"
+            )
             account(feed.dataset, outputs)
             states += [output.results[0][0] for output in outputs]
-            stages.append(handles)
-        buckets = request.buckets
+            stages.append(
+                route_again(feed.combine, [handles], buckets) if feed.combine else handles
+            )
         if request.regroup:
             emit, wider = request.regroup
-            regroup = partial(_regroup, emit, replace(router, buckets=wider))
-            handles = scheduler.start(_bucket_tasks(regroup, buckets, stages, scheduler), "joining")
-            outputs = scheduler.gather(scheduler.derive(_without_pieces, handles))
-            states += [output.results[0][0] for output in outputs]
-            stages, buckets = [handles], wider
+            stages, buckets = [route_again(emit, stages, wider)], wider
         tasks = _bucket_tasks(request.reduce, buckets, stages, scheduler)
         return request.merge(states), scheduler.run(tasks, "comparing keys")
     finally:
@@ -177,12 +190,21 @@ def _pieces_for(number: int, output: Output) -> list[pa.Table | _Spilled]:
 def _on_bucket(
     function: Callable[..., Any], number: int, sizes: Sequence[int], *inputs: list[Any]
 ) -> Any:
-    def tables(lists: Sequence[list[Any]]) -> Iterator[pa.Table]:
-        for piece in (piece for pieces in lists for piece in pieces):
+    """`inputs` has each task's pieces, stage after stage; `sizes`, each stage's count of tasks."""
+    ends = np.cumsum([0, *sizes])
+    return function(number, *(_Bucket(number, inputs[a:b]) for a, b in pairwise(ends)))
+
+
+@dataclass(frozen=True)
+class _Bucket:
+    """The tables that one stage sent to a bucket, read one at a time."""
+
+    number: int
+    pieces_by_task: Sequence[list[pa.Table | _Spilled]]
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        for piece in chain.from_iterable(self.pieces_by_task):
             check_stop()
-            table = piece.bucket(number) if isinstance(piece, _Spilled) else piece
+            table = piece.bucket(self.number) if isinstance(piece, _Spilled) else piece
             if table.num_rows:
                 yield table
-
-    ends = np.cumsum([0, *sizes])
-    return function(number, *(tables(inputs[start:stop]) for start, stop in pairwise(ends)))

@@ -68,6 +68,9 @@ class Attachment:
             )
         return index
 
+    def one_per_key(self, other: Rows) -> Rows:
+        return other.filter(self.index(other).firsts == np.arange(len(other)))
+
     def attach(self, rows: Rows, other: Rows, index: KeyIndex) -> Rows:
         found = index.find(self.own(rows.table))
         values = other.table[self.column].take(pa.array(found, mask=found < 0))
@@ -169,7 +172,7 @@ def _join_bucket(
     own: Iterator[pa.Table],
     theirs: Iterator[pa.Table],
 ) -> Iterator[tuple[pa.Table, ViolationCount]]:
-    other = gathered(theirs) or nothing
+    other = gathered(theirs, attachment.one_per_key) or nothing
     index = attachment.index(other)
     for rows in map(arrived, own):
         live, nulls = scope.split(attachment.attach(rows, other, index), (grid.x, grid.y))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -42,8 +42,13 @@ def count_groups(side: Side, columns: Sequence[str]) -> Steps[Groups]:
         found.append(Groups(Rows(values, positions), np.array(sizes, np.int64)))
     if scans:
         step = partial(_count, side.scope, columns)
-        found += yield Scan(dataset, side.scope.reading(columns), step, merge)
+        found += yield from Scan(dataset, side.scope.reading(columns), step, merge)
     return merge([found])[0]
+
+
+def count_in_batches(batches: Iterable[Rows], columns: Sequence[str]) -> Groups:
+    """The groups of at least one batch of rows that are all in scope."""
+    return _merge(columns, [_count(Scope(), columns, rows) for rows in batches])[0]
 
 
 def _count(scope: Scope, columns: Sequence[str], rows: Rows) -> list[Groups]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
@@ -13,10 +14,12 @@ import pyarrow as pa
 
 from dataspot.datasets.reading import UnitReader
 from dataspot.datasets.rows import Rows
+from dataspot.errors import TooLarge
 from dataspot.keys.codec import Codec, paired_codecs
 from dataspot.keys.hashing import hash_keys
-from dataspot.keys.membership import is_dense
-from dataspot.methods.check import Goal, Measurement, Sampler, counted
+from dataspot.keys.index import repeats
+from dataspot.keys.membership import KeySet, is_dense
+from dataspot.methods.check import Goal, Measurement, Sampler, Stop, counted
 from dataspot.methods.costs import (
     SHUFFLE_WORK,
     BlockProfile,
@@ -31,13 +34,17 @@ from dataspot.methods.looks import PROVEN, SUSPECT, TrialSampler, first_look
 from dataspot.methods.lookup import Finder, Matcher, Probes, admitted
 from dataspot.methods.routing import arrived, bucket_count, gathered, routed
 from dataspot.methods.row_check import RowCheck, RowJudge, RowSampler, RowTest
-from dataspot.methods.scope import Scope, Side, collect, fetch
+from dataspot.methods.scope import Scope, Side, fetch
 from dataspot.methods.tally import ViolationCount, merge_tallies
-from dataspot.requests import Feed, Shuffle, Steps
+from dataspot.requests import Feed, Scan, Shuffle, Steps, chained
 from dataspot.values.families import family
 
 MAX_BROADCAST_BYTES = 500_000_000
-_MAX_MATCHES = 20_000_000
+MAX_HELD_MATCHES = 25_000_000
+"""The most rows of the other side that one bucket or lookup holds, after `Join.condensed`."""
+_LOOKUP_MATCHES = 4_000_000
+_LOOKUP_MATCHES_PER_BATCH = 50_000
+"""Where lookups would hold more than both of these, a scan takes over if it may."""
 _STREAM_LOOKAHEAD = 8
 _FAR_FEWER_ROWS = 100_000
 _QUICKLY_HASHED_ROWS = 3_000_000
@@ -45,7 +52,7 @@ _QUICKLY_HASHED_ROWS = 3_000_000
 
 @dataclass(frozen=True)
 class Join(ABC):
-    """A pure judgement of rows, given all their matches. The same code serves every method."""
+    """Judges rows, given all their matches. The same code serves every method."""
 
     own: Codec
     theirs: Codec
@@ -61,6 +68,44 @@ class Join(ABC):
     @abstractmethod
     def against(self, other: Rows) -> RowTest:
         """The test of rows whose matches are all among `other`, which may hold more."""
+
+    def condensed(self, other: Rows) -> Rows:
+        """Fewer rows that `against` takes in place of these. It is applied to its results too."""
+        return other
+
+    @property
+    def added_bytes(self) -> int:
+        """How much wider `condensed` makes a row."""
+        return 0
+
+    def feed(self, side: Side, matcher: Matcher) -> Feed[ViolationCount]:
+        """Sends the other side into a shuffle, condensed, by its key."""
+        reading = side.scope.reading(matcher.columns)
+        return Feed(side.dataset, reading, partial(emit_matches, matcher))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _JoinMatcher(Matcher):
+    join: Join
+    most_per_row: float = math.inf
+    """A lookup gives up where hot keys leave more matches than this for each row read."""
+
+    def matches(self, index: KeySet, rows: Rows) -> Rows:
+        found = super().matches(index, rows)
+        crowded = len(found) > max(_LOOKUP_MATCHES_PER_BATCH, self.most_per_row * len(rows))
+        if crowded and len(repeats(self.codec(found.table))[0]) > len(found) / 2:
+            raise TooLarge("the drawn rows have too many matches to hold")
+        return found
+
+    def thinned(self, rows: Rows) -> Rows:
+        rows = self.join.condensed(super().thinned(rows))
+        if len(rows) > MAX_HELD_MATCHES:
+            raise TooLarge(
+                f"more than {MAX_HELD_MATCHES:,} rows of `to` would be in memory at once, "
+                f"as so many share a value of {', '.join(self.codec.columns)}",
+                hint="Add a column to the key, or leave the value out by `where` and `to_where`.",
+            )
+        return rows
 
 
 def codecs_between(
@@ -91,7 +136,11 @@ class JoinCheck(RowCheck):
         self.other, self.join = other, join
         self.other_columns = tuple(dict.fromkeys(other_columns))
         self.work_per_row = join.work_per_row
-        self._other_bytes = other.dataset.rows * row_bytes(other.dataset, self.other_columns)
+        self._matcher = _JoinMatcher(
+            other.scope, join.theirs, self.other_columns, join.distinct, join=join
+        )
+        width = row_bytes(other.dataset, self.other_columns) + join.added_bytes
+        self._other_bytes = other.dataset.rows * width
         self._broadcasts = self._other_bytes <= MAX_BROADCAST_BYTES
         self.exact_method = "scan" if self._broadcasts else "shuffle"
 
@@ -102,7 +151,10 @@ class JoinCheck(RowCheck):
 
     def load(self) -> Steps[RowTest]:
         """The test, with all of the other side in memory."""
-        return self.join.against((yield from collect(self.other, self.other_columns)))
+        dataset, reading = self.other.dataset, self.other.scope.reading(self.other_columns)
+        pieces = yield from Scan(dataset, reading, partial(_kept, self._matcher), chained)
+        nothing = Rows.empty(dataset.schema, self.other_columns)
+        return self.join.against(Rows.concat(pieces or [nothing]))
 
     def hunt(self, budget: int, profiles: dict[str, BlockProfile]) -> Steps[np.ndarray]:
         found = [(yield from super().hunt(budget, profiles))]
@@ -124,18 +176,13 @@ class JoinCheck(RowCheck):
             return (yield from super().exact())
         side, other, join = self.side, self.other, self.join
         emit_own = partial(emit_own_rows, side.scope, join.own, self.columns)
-        matcher = Matcher(other.scope, join.theirs, self.other_columns, join.distinct)
-        feeds = [
-            Feed(side.dataset, self.reading, emit_own),
-            Feed(
-                other.dataset, other.scope.reading(matcher.columns), partial(emit_matches, matcher)
-            ),
-        ]
+        feeds = [Feed(side.dataset, self.reading, emit_own), join.feed(other, self._matcher)]
         size = self._other_bytes + side.dataset.rows * row_bytes(side.dataset, self.columns)
         nothing = Rows.empty(other.dataset.schema, self.other_columns)
-        reduce = partial(_judge_bucket, join, self.columns, nothing)
+        in_scope = Scope(sinks=side.scope.sinks)  # The feed applies the filters.
+        reduce = partial(_judge_bucket, in_scope, self._matcher, self.columns, nothing)
         buckets = bucket_count(self._other_bytes)
-        nulls, tallies = yield Shuffle(feeds, merge_tallies, buckets, size, reduce)
+        nulls, tallies = yield from Shuffle(feeds, merge_tallies, buckets, size, reduce)
         return counted("shuffle", replace(merge_tallies([nulls, *tallies]), rows=nulls.rows))
 
     def samplers(self, goal: Goal) -> Steps[list[Sampler]]:
@@ -144,14 +191,15 @@ class JoinCheck(RowCheck):
         finder = yield from Finder.survey(
             self.other, join.theirs, self.other_columns, join.distinct
         )
+        finder = replace(finder, matcher=replace(self._matcher, steering=finder.matcher.steering))
         lookups = LookupSampler(goal, self, profiles, finder)
         if self._broadcasts and self._holding_pays(lookups.lookup_cost(trials)):
             return [RowSampler(goal, self, profiles, self._load())]
         matches = trials * self.other.dataset.rows / self.side.dataset.rows
-        return [] if not join.distinct and matches > _MAX_MATCHES else [lookups]
+        return [] if self.costly and matches > MAX_HELD_MATCHES else [lookups]
 
     def _holding_pays(self, lookups: Estimate) -> bool:
-        """With the other side in memory, whole blocks are witnesses rather than single rows."""
+        """Whether to load the other side. Then whole blocks are judged, not just drawn rows."""
         if self.join.work_per_match > SHUFFLE_WORK:
             return False
         other, (key, *more) = self.other.dataset, self.other_columns
@@ -170,7 +218,7 @@ class JoinCheck(RowCheck):
         return scan_estimate(self.other, self.other_columns, self.join.work_per_match + extra_work)
 
     def _suspicious_units(self, ours: str, theirs: str) -> list[int]:
-        """Last first: units with an extreme that the other side does not claim, or should not."""
+        """Units whose least or greatest key, by both sides' statistics, violates. Newest first."""
         own, other = self.side.dataset.claims(ours), self.other.dataset.claims(theirs)
         ends = sorted({*own.lows, *own.highs} - {None})
         claimed = admitted(other, ends)
@@ -192,19 +240,25 @@ def emit_own_rows(
 
 def emit_matches(matcher: Matcher, reader: UnitReader) -> Iterator[tuple[pa.Table, ViolationCount]]:
     for rows in reader.stream(matcher.scope.reading(matcher.columns)):
-        live = matcher.thinned(matcher.scope.live(rows).select(matcher.columns))
+        (live,) = _kept(matcher, rows)
         yield routed(live, hash_keys(matcher.codec(live.table))), ViolationCount()
 
 
+def _kept(matcher: Matcher, rows: Rows) -> list[Rows]:
+    return [matcher.thinned(matcher.scope.live(rows).select(matcher.columns))]
+
+
 def _judge_bucket(
-    join: Join,
+    scope: Scope,
+    matcher: _JoinMatcher,
     columns: Sequence[str],
     nothing: Rows,
     bucket: int,
-    own: Iterator[pa.Table],
-    theirs: Iterator[pa.Table],
+    own: Iterable[pa.Table],
+    theirs: Iterable[pa.Table],
 ) -> ViolationCount:
-    judge = RowJudge(Scope(), columns, join.against(gathered(theirs) or nothing))
+    test = matcher.join.against(gathered(theirs, matcher.thinned) or nothing)
+    judge = RowJudge(scope, columns, test)
     return merge_tallies(judge.tally(arrived(table)) for table in own)
 
 
@@ -220,10 +274,30 @@ class LookupSampler(TrialSampler):
         self.method = "lookup" if self._guided else "streaming lookup"
         if not self._guided and goal.tolerance is not None:
             self.lookahead = _STREAM_LOOKAHEAD
-        # Folder names are not statistics: they are the values.
+        # Pruning by folder names trusts nothing, since those are the values themselves.
         by_statistics = finder.side.dataset.stored(check.join.theirs.steerable)
         trusts = self._guided and check.join.needs_every_match and bool(by_statistics)
         self.assumes_statistics = trusts
+
+    def run(self, ceiling: float) -> Steps[Measurement]:
+        check, matcher = self._check, self._finder.matcher
+        if ceiling == math.inf:  # No scan may take over.
+            return (yield from super().run(ceiling))
+        if isinstance(matcher, _JoinMatcher):
+            most = MAX_HELD_MATCHES if check.costly else _LOOKUP_MATCHES
+            matcher = replace(matcher, most_per_row=most / max(1, check.other.dataset.rows))
+            self._finder = replace(self._finder, matcher=matcher)
+        try:
+            return (yield from super().run(ceiling))
+        except TooLarge:
+            return Measurement(
+                basis="sampled",
+                method=self.method,
+                lower=0.0,
+                upper=1.0,
+                seen=self.seen.tally,
+                stopped=Stop.SCAN_IS_CHEAPER,
+            )
 
     def lookup_cost(self, draws: float) -> Estimate:
         return self._finder.cost_of(draws, self._guided)

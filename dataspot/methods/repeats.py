@@ -127,13 +127,15 @@ def count_scattered(side: Side, counter: Repeats, share: float = 1.0) -> Steps[V
 
 
 def _repeated_hashes(limit: int, bucket: int, tables: Iterator[pa.Table]) -> np.ndarray | None:
-    """A bucket's repeated hashes. None if they are over `limit`, or the bucket is oversized."""
-    pieces, size = [np.empty(0, np.uint64)], 0
+    """None if there are more than `limit`."""
+    pieces, size, room = [np.empty(0, np.uint64)], 0, BUCKET_BYTES
     for table in tables:
         pieces += [chunk.to_numpy() for chunk in table[ROUTE].chunks]
         size += table.nbytes
-        if size > 8 * BUCKET_BYTES:
-            return None
+        if size > room:  # A hot key overfills the bucket. Two copies show that a hash repeats.
+            hashes = np.sort(np.concatenate(pieces))
+            pieces = [hashes[:2].copy(), hashes[2:][hashes[2:] != hashes[:-2]]]
+            size, room = pieces[1].nbytes, max(room, 2 * pieces[1].nbytes)
     repeated = repeated_values(np.concatenate(pieces))
     return repeated if len(repeated) <= limit else None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +27,19 @@ def arrived(table: pa.Table) -> Rows:
     return Rows.unpack(table.drop_columns([ROUTE]))
 
 
-def gathered(tables: Iterable[pa.Table]) -> Rows | None:
-    """A bucket's rows, in order; None if it has none."""
-    pieces = [arrived(table) for table in tables]
-    return Rows.concat(pieces).in_order() if pieces else None
+def gathered(
+    tables: Iterable[pa.Table], condense: Callable[[Rows], Rows] | None = None
+) -> Rows | None:
+    """A bucket's rows, in order of arrival; None if it has none.
+
+    `condense` shrinks what has arrived whenever that has doubled, once it overfills a bucket.
+    """
+    pieces, size, limit = list[Rows](), 0, BUCKET_BYTES
+    for table in tables:
+        pieces.append(arrived(table))
+        size += table.nbytes
+        if condense is not None and size > limit:
+            pieces = [condense(Rows.concat(pieces))]
+            size = pieces[0].packed().nbytes
+            limit = max(BUCKET_BYTES, 2 * size)
+    return Rows.concat(pieces) if pieces else None

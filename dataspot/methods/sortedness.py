@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cmp_to_key, partial
 from itertools import accumulate, pairwise
@@ -24,9 +24,10 @@ from dataspot.keys.order import PlainKey, compare, ordering_codec, plain_keys, p
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import SHUFFLE_WORK, Estimate, profile_blocks, row_bytes, scan_estimate
 from dataspot.methods.fenced import FenceSampler
+from dataspot.methods.hot_groups import HotGroup, split_bucket
 from dataspot.methods.joins import emit_own_rows
 from dataspot.methods.ordering import Ordering
-from dataspot.methods.routing import bucket_count, gathered
+from dataspot.methods.routing import bucket_count
 from dataspot.methods.scope import Side
 from dataspot.methods.sinks import Sink
 from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
@@ -278,11 +279,22 @@ def _with_levels(
 
 
 def _count_bucket(
-    ordering: Ordering, per: Codec, bucket: int, tables: Iterator[pa.Table]
+    ordering: Ordering, per: Codec, bucket: int, tables: Iterable[pa.Table]
 ) -> ViolationCount:
-    rows = gathered(tables)
-    if rows is None:
+    rows, hot_groups = split_bucket(tables, per)
+    tallies = [_count_hot_group(ordering, group) for group in hot_groups]
+    if rows:
+        groups, _ = group_numbers(KeyIndex(per(rows.table)).firsts)
+        order = np.argsort(groups, kind="stable")
+        tallies.append(ordering.misplaced(rows.take(order), groups[order])[0])
+    return merge_tallies(tallies)
+
+
+def _count_hot_group(ordering: Ordering, group: HotGroup) -> ViolationCount:
+    """Streams the group as a folder's rows are. The shuffle has already applied the scope."""
+    unfiltered = replace(ordering.scope, filters=(), null_columns=(), typed=None)
+    ordering = replace(ordering, scope=unfiltered)
+    _, batches = _merge([_summarize(ordering, rows) for rows in group])
+    if not any(_disordered_stretches(ordering, [(0, batch) for batch in batches])):
         return ViolationCount()
-    groups, _ = group_numbers(KeyIndex(per(rows.table)).firsts)
-    order = np.argsort(groups, kind="stable")
-    return ordering.misplaced(rows.take(order), groups[order])[0]
+    return _counter(ordering, batches)(iter(group))

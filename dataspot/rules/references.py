@@ -10,8 +10,9 @@ from pydantic import Field
 
 from dataspot.datasets.rows import Rows
 from dataspot.keys.codec import Codec, Keys
-from dataspot.keys.index import KeyIndex
+from dataspot.keys.index import KeyIndex, repeats
 from dataspot.keys.membership import Dense, KeySet, compacted, key_set, union
+from dataspot.methods.candidates import FEW_MATCHES, Matches, Requirement, side_by_side
 from dataspot.methods.check import Check
 from dataspot.methods.joins import Join, JoinCheck, codecs_between
 from dataspot.methods.row_check import Faults, RowTest
@@ -20,11 +21,10 @@ from dataspot.options import JoinSql, Typed
 from dataspot.requests import Scan, Steps, chained
 from dataspot.rules.base import Context
 from dataspot.rules.paired import MatchingRule
-from dataspot.values.arrays import as_mask, blank_table, whole
+from dataspot.sql.comparisons import OTHER, OWN, terms_of
+from dataspot.values.arrays import blank_table, whole
 from dataspot.values.families import zone_of
 from dataspot.values.times import localize
-
-_PAIRS_AT_ONCE = 1 << 20
 
 
 class References(MatchingRule):
@@ -41,12 +41,10 @@ class References(MatchingRule):
         if self.require is None:
             own, other = yield from self.open_both(context, *keys)
             return [containment(own, self.columns, other, self.other_columns, self.target)]
-        ours = [*self.columns, *_qualified(self.require, "this.")]
-        theirs = [*self.other_columns, *_qualified(self.require, "other.")]
+        ours = [*self.columns, *_qualified(self.require, OWN)]
+        theirs = [*self.other_columns, *_qualified(self.require, OTHER)]
         own, other = yield from self.open_both(context, ours, theirs, keys)
-        zones = own.scope.timezone, other.scope.timezone
-        join = _Satisfied(*codecs_between(own, keys[0], other, keys[1]), self.require, zones)
-        join.holds(own.dataset.schema.empty_table(), other.dataset.schema.empty_table())
+        join = _satisfied(own, other, codecs_between(own, keys[0], other, keys[1]), self.require)
         fault = f"with no match in {self.target} that satisfies `require`"
         return [JoinCheck(own, ours, other, theirs, join, fault)]
 
@@ -73,7 +71,7 @@ class _Containment(JoinCheck):
         """Only the keys matter, so workers compact them and no row reaches the driver."""
         scope, codec, dataset = self.other.scope, self.join.theirs, self.other.dataset
         step = partial(_compact_keys, scope, codec)
-        pieces = yield Scan(dataset, scope.reading(codec.columns), step, chained)
+        pieces = yield from Scan(dataset, scope.reading(codec.columns), step, chained)
         known = union(pieces or [codec(dataset.schema.empty_table())])
         return partial(_absent, self.join.own, known)
 
@@ -88,52 +86,64 @@ def _absent(codec: Codec, known: KeySet, rows: Rows) -> Faults:
 
 
 @dataclass(frozen=True)
+class _Operands:
+    """One side's columns in a condition, under the names that it gives them."""
+
+    prefix: str
+    columns: Sequence[str]
+    zone: str | None
+    """Set if naive timestamps must be read in it, as the two sides' zones differ."""
+
+    def __call__(self, table: pa.Table) -> pa.Table:
+        operands = blank_table(table.num_rows)
+        for name in self.columns:
+            field, column = table.schema.field(name), whole(table[name])
+            if self.zone and pa.types.is_timestamp(column.type) and not zone_of(column.type):
+                column = localize(column, self.zone)
+            field = field.with_name(self.prefix + name).with_type(column.type)
+            operands = operands.append_column(field, column)
+        return operands
+
+
+def _satisfied(own: Side, other: Side, codecs: tuple[Codec, Codec], condition: JoinSql) -> Join:
+    zones = own.scope.timezone, other.scope.timezone
+    differ = None not in zones and zones[0] != zones[1]
+    ours, theirs = (
+        _Operands(prefix, _qualified(condition, prefix), zone if differ else None)
+        for prefix, zone in zip((OWN, OTHER), zones, strict=True)
+    )
+    empty = side_by_side(
+        ours(own.dataset.schema.empty_table()), theirs(other.dataset.schema.empty_table())
+    )
+    zone = zones[0] or zones[1]
+    condition.test(empty, timezone=zone)  # Type errors come before any reading.
+    requirement = Requirement(condition, terms_of(condition, empty, zone), zone)
+    return _Satisfied(*codecs, requirement, ours, theirs)
+
+
+@dataclass(frozen=True)
 class _Satisfied(Join):
-    condition: JoinSql
-    zones: tuple[str | None, str | None]
+    requirement: Requirement
+    own_operands: _Operands
+    other_operands: _Operands
     work_per_row = 5
     work_per_match = 3
 
+    def condensed(self, other: Rows) -> Rows:
+        later, firsts = repeats(self.theirs(other.table))
+        if len(later) < FEW_MATCHES:
+            return other
+        keys = np.arange(len(other))
+        keys[later] = firsts
+        matches = Matches(self.requirement, self.other_operands(other.table), keys)
+        return other.filter(matches.worth_keeping())
+
     def against(self, other: Rows) -> RowTest:
         index = KeyIndex(self.theirs(other.table))
-        sizes = np.bincount(index.firsts, minlength=len(other))
-        by_key = np.argsort(index.firsts, kind="stable")
-        return partial(self._test, other, index, by_key, np.cumsum(sizes) - sizes, sizes)
+        matches = Matches(self.requirement, self.other_operands(other.table), index.firsts)
+        return partial(self._test, other, index, matches.prepared())
 
-    def holds(self, ours: pa.Table, theirs: pa.Table) -> np.ndarray:
-        """Row by row. Null does not satisfy."""
-        pairs = blank_table(ours.num_rows)
-        for prefix, table, zone in zip(
-            ("this.", "other."), (ours, theirs), self.zones, strict=True
-        ):
-            for name in _qualified(self.condition, prefix):
-                field, column = table.schema.field(name), whole(table[name])
-                naive = pa.types.is_timestamp(column.type) and not zone_of(column.type)
-                if naive and zone and None not in self.zones and len(set(self.zones)) > 1:
-                    column = localize(column, zone)
-                pairs = pairs.append_column(
-                    field.with_name(prefix + name).with_type(column.type), column
-                )
-        return as_mask(self.condition.test(pairs, timezone=self.zones[0] or self.zones[1]))
-
-    def _test(
-        self,
-        other: Rows,
-        index: KeyIndex,
-        by_key: np.ndarray,
-        starts: np.ndarray,
-        sizes: np.ndarray,
-        rows: Rows,
-    ) -> Faults:
+    def _test(self, other: Rows, index: KeyIndex, matches: Matches, rows: Rows) -> Faults:
         found = index.find(self.own(rows.table))
-        bad, pending, tried = np.ones(len(rows), bool), np.flatnonzero(found >= 0), 0
-        while len(pending):  # Tries a few matches of each row at a time, to bound memory.
-            keys, width = found[pending], max(1, _PAIRS_AT_ONCE // len(pending))
-            counts = np.minimum(sizes[keys] - tried, width)
-            ours = np.repeat(pending, counts)
-            within = np.arange(len(ours)) - np.repeat(np.cumsum(counts) - counts, counts)
-            theirs = by_key[np.repeat(starts[keys] + tried, counts) + within]
-            bad[ours[self.holds(rows.table.take(ours), other.table.take(theirs))]] = False
-            tried += width
-            pending = pending[bad[pending] & (sizes[keys] > tried)]
-        return Faults(bad, others=found, others_in=other)
+        satisfied = matches.satisfy(self.own_operands(rows.table), found)
+        return Faults(~satisfied, others=found, others_in=other)

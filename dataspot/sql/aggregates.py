@@ -24,8 +24,6 @@ from dataspot.sql.tree import Fold, Node, columns_of
 from dataspot.sql.values import BadRow
 from dataspot.values.arrays import as_mask, whole
 
-_NO_GROUPS = np.empty(0, np.int64)
-
 
 @dataclass(frozen=True)
 class Aggregate:
@@ -157,7 +155,8 @@ def parse_aggregate(text: str) -> Aggregate:
 
     root, _, calls = parse_tree(text, (), aggregates=True)
     aggregate = Aggregate(text, root, calls)
-    rehearse(aggregate.columns, lambda rows: aggregate.evaluate(rows, _NO_GROUPS, 0, timezone="UTC"))
+    groups = np.empty(0, np.int64)
+    rehearse(aggregate.columns, lambda table: aggregate.evaluate(table, groups, 0, timezone="UTC"))
     return aggregate
 
 

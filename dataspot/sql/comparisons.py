@@ -109,6 +109,9 @@ def _follows_order(term: Comparison, empty: pa.Table, zone: str | None) -> bool:
 
     That run must hold a single value if the term is an equality.
     """
+    # Metadata can give a column another order or equality, as for ordered categories.
+    if any(empty.schema.field(name).metadata for name in term.other.columns + term.own.columns):
+        return False
     other, own = (side.evaluate(empty, timezone=zone) for side in (term.other, term.own))
     kinds = kind(other), kind(own)
     if kinds == ("number", "number"):  # Several decimals can equal one float.

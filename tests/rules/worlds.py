@@ -15,6 +15,8 @@ from tests.rules.domains import DOMAINS, HOURS_AHEAD, INSTANTS, WALL_CLOCKS
 TIGHT_LIMITS = {
     "BATCH_ROWS": 3,
     "BUCKET_BYTES": 300,
+    "FEW_MATCHES": 1,
+    "HOT_GROUP_ROWS": 2,
     "MAX_BROADCAST_BYTES": 0,
     "MAX_NOMINATED": 8,
     "MAX_ROWS_IN_MEMORY": 0,
