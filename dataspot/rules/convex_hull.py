@@ -19,7 +19,7 @@ from dataspot.methods.tally import examples_of
 from dataspot.options import Typed
 from dataspot.requests import Steps, ready
 from dataspot.rules.base import Context
-from dataspot.rules.paired import MatchingRule
+from dataspot.rules.paired import MatchingRule, not_emptied
 
 MAX_VERTICES = 2_000_000
 
@@ -39,6 +39,9 @@ class ConvexHull(MatchingRule):
 
     def checks(self, context: Context) -> Steps[list[Check]]:
         own, points = yield from self.open_both(context, self.columns, self.other_columns)
+        return [*(yield from self._checks(own, points)), *not_emptied(points, self.to_where)]
+
+    def _checks(self, own: Side, points: Side) -> Steps[list[Check]]:
         pairs = zip(self.columns, self.other_columns, strict=True)
         axes = [
             common_axis(own.dataset.schema.field(a), points.dataset.schema.field(b))

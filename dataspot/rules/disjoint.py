@@ -8,16 +8,15 @@ from pydantic import Field
 from dataspot.datasets.rows import Rows
 from dataspot.keys.index import KeyIndex
 from dataspot.keys.membership import KeySet, key_set
-from dataspot.methods.check import Check, Measurement
+from dataspot.methods.check import Check
 from dataspot.methods.costs import Estimate
-from dataspot.methods.facts import Fact, finding
+from dataspot.methods.facts import Fact
 from dataspot.methods.joins import Join, JoinCheck, codecs_between
 from dataspot.methods.row_check import Faults, RowTest
-from dataspot.methods.scope import Side, has_rows
 from dataspot.options import Typed
 from dataspot.requests import Steps
 from dataspot.rules.base import Context
-from dataspot.rules.paired import MatchingRule
+from dataspot.rules.paired import MatchingRule, find_emptiness, not_emptied
 
 
 class Disjoint(MatchingRule):
@@ -32,15 +31,10 @@ class Disjoint(MatchingRule):
         fault = f"with a key that is also in {self.target}"
         check = JoinCheck(own, self.columns, other, self.other_columns, join, fault)
         check.relation = "repeats keys of"
-        if self.to_where is None and other.dataset.source.where is None:
-            return [check]
+        if self.to_where is None:
+            return [check, *not_emptied(other, None)]
         # Everything is disjoint from a filter that matches nothing, which is seldom meant.
-        return [check, Fact(other, partial(_not_empty, other), Estimate())]
-
-
-def _not_empty(other: Side) -> Steps[Measurement]:
-    empty = not (yield from has_rows(other))
-    return finding(f"the filter on {other.dataset.name} leaves no row" * empty, False, empty=empty)
+        return [check, Fact(other, partial(find_emptiness, other, self.to_where), Estimate())]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dataspot.methods.joins import codecs_between
 from dataspot.options import Names
 from dataspot.requests import Steps
 from dataspot.rules.base import Columns, Context
-from dataspot.rules.paired import KeyedRule, as_many
+from dataspot.rules.paired import KeyedRule, as_many, not_emptied
 from dataspot.values.inferred import require_true_order
 
 
@@ -42,4 +42,5 @@ class OrderConsistent(KeyedRule):
         require_true_order(own.dataset.schema, [x])
         require_true_order(other.dataset.schema, [y])
         codecs = codecs_between(own, self.own_key, other, self.other_key)
-        return [ConcordanceCheck(own, x, y, (other, Attachment(*codecs, y, f"{self.to}.{y}")))]
+        check = ConcordanceCheck(own, x, y, (other, Attachment(*codecs, y, f"{self.to}.{y}")))
+        return [check, *not_emptied(other, self.to_where)]

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from dataspot.methods.scope import Side, open_sides
+from dataspot.errors import ConfigError
+from dataspot.methods.check import Check, Measurement
+from dataspot.methods.costs import Estimate
+from dataspot.methods.facts import Fact, finding
+from dataspot.methods.scope import Side, has_rows, open_sides
 from dataspot.options import Sql, Typed
 from dataspot.requests import Steps, Want
 from dataspot.rules.base import Columns, Context, Rule
@@ -98,6 +104,47 @@ class KeyedRule(PairedRule):
 def target(to: str | None, to_where: Sql | None) -> str:
     """The other side, as messages name it."""
     return f"{to} under `to_where`" if to_where else str(to)
+
+
+def not_emptied(other: Side, to_where: Sql | None) -> list[Check]:
+    """A check that the other dataset's own `where`, if it has one, leaves rows to compare with."""
+    if other.dataset.source.where is None:
+        return []
+    reading = Estimate() if other.scope.filters else None
+    return [Fact(other, partial(find_emptiness, other, to_where), reading)]
+
+
+def find_emptiness(other: Side, to_where: Sql | None) -> Steps[Measurement]:
+    """Names the filters if they leave no row, and refuses two that work against each other."""
+    if (yield from has_rows(other)):
+        return finding("", False)
+    name, where = other.dataset.name, other.dataset.source.where
+    if where is None:
+        return finding(f"the filter on {name} leaves no row", False, empty=True)
+    remark = f"dataset {name!r} has no row under its own `where: {where.text}`"
+    if to_where is not None:
+        remark += f" that meets `to_where: {to_where.text}`"
+        if (yield from _hidden_from(to_where, other)):
+            raise ConfigError(
+                f"{remark}, so there is nothing to compare with",
+                hint="A dataset's `where` also applies to `to`. Move it to the rules, or point "
+                "`to` at a second dataset with the same path and no `where`.",
+            )
+    return finding(remark, False, empty=True)
+
+
+def _hidden_from(to_where: Sql, other: Side) -> Steps[bool]:
+    """Whether `to_where` asks for rows that the dataset's `where` hides, by the same column."""
+    source = other.dataset.source
+    terms = source.where.conjuncts() if source.where else []
+    unrelated = [not set(term.columns) & set(to_where.columns) for term in terms]
+    if source.where is None or all(unrelated):
+        return False
+    relaxed = source.where.keeping(unrelated) if any(unrelated) else None
+    files, filters = replace(source, where=relaxed).select(to_where)
+    if len(files) > len(other.dataset.parts):
+        return True
+    return (yield from has_rows(Side(other.dataset, replace(other.scope, filters=filters))))
 
 
 def as_many(option: str, given: Sequence[str] | None, ours: Sequence[str]) -> None:

@@ -1,40 +1,41 @@
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from datetime import datetime, timedelta
 from functools import cached_property, partial
-from itertools import count, islice, takewhile
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
 from dataspot import figures
 from dataspot.datasets.source import Source
+from dataspot.methods.buckets import Buckets, skipped
 from dataspot.methods.check import Check, Measurement
 from dataspot.methods.costs import scan_estimate
 from dataspot.methods.facts import Fact, finding
 from dataspot.methods.groups import count_groups, needs_scan
 from dataspot.methods.scope import Side
 from dataspot.methods.tally import Example
-from dataspot.options import Names, Typed, period
+from dataspot.options import Names, Sql, Typed
 from dataspot.requests import Steps, Want
 from dataspot.rules.base import Column, Context, Rule
+from dataspot.rules.expected_partitions import Expected, listed, series
 from dataspot.rules.literals import read_as
+from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import is_text
 from dataspot.values.plain import plain
 
-MAX_EXPECTED = 1_000_000
-_MONTHS = re.compile(r"([1-9]\d*) *(mo(?:nths?)?|y(?:ears?)?)")
-_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])([01]\d|2[0-3])?)?")
-"""Such as 20260301. Counting these as integers would expect a 32nd of March."""
-_LAYOUTS = ["%Y-%m-%d", "%Y%m%d", "%Y-%m", "%Y%m", "%Y", "%Y%m%d%H", "%Y-%m-%d-%H"]
-_LAYOUTS += [f"%Y-%m-%d{gap}{time}" for gap in " T" for time in ("%H", "%H:%M", "%H:%M:%S")]
+
+class _Census(NamedTuple):
+    """The expected partitions that are in scope."""
+
+    found: int
+    faults: list[str]
+    """One for each of the others, such as "2026-03-01 is missing"."""
 
 
 class Partitions(Rule):
-    """All expected partitions are present and not empty."""
+    """All expected partitions are present and not empty. Timestamps fill buckets."""
 
     kind = "partitions"
     has_rate = False
@@ -48,25 +49,23 @@ class Partitions(Rule):
         description="The step, such as 1d, 6h, 1mo or a number. By default 1 or 1d, or 1h or 1mo if"
         " `from` ends in hours or months.",
     )
+    except_: Names | None = Field(
+        None, alias="except", description="Partitions that are not expected, such as holidays."
+    )
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        series = [self.from_, self.until, self.every]
-        if any(series) if self.values else not all(series[:2]):
+        stepped = [self.from_, self.until, self.every]
+        if any(stepped) if self.values else not all(stepped[:2]):
             raise ValueError("`partitions` needs either `values`, or `from` and `until`.")
-        if not self._expected:
-            raise ValueError("`from` is after `until`, so no partition is expected.")
-        if len(self._expected) > MAX_EXPECTED:
-            raise ValueError(
-                f"more than {MAX_EXPECTED:,} partitions are expected. Narrow the range."
-            )
+        _ = self._expected  # Mistakes show when the config is loaded.
         return self
 
     @cached_property
-    def _expected(self) -> list[str]:
+    def _expected(self) -> Expected:
         if self.values:
-            return list(dict.fromkeys(self.values))
-        return list(islice(_series(str(self.from_), str(self.until), self.every), MAX_EXPECTED + 1))
+            return listed(self.values, self.except_ or ())
+        return series(str(self.from_), str(self.until), self.every, self.except_ or ())
 
     def scopes(self, dataset: str) -> list[Want]:
         return [Want(dataset, where=self.where, keep=self._expected_files)]
@@ -77,74 +76,115 @@ class Partitions(Rule):
         reading = scan_estimate(side, self.columns) if scans else None
         return [Fact(side, partial(self._find, side, scans), reading)]
 
-    def _as_values(self, field: pa.Field, timezone: str | None) -> list[Any]:
-        if pa.types.is_null(field.type):
-            return [None] * len(self._expected)
-        return plain(read_as(self._expected, field, timezone))
-
     def _expected_files(self, source: Source, numbers: list[int]) -> list[int]:
         if self.subject not in source.partitions.names:
             return numbers
-        expected = set(self._as_values(source.partitions.field(self.subject), source.timezone))
-        values = plain(source.constants(numbers, self.columns).column(0))
-        return [n for n, v in zip(numbers, values, strict=True) if v is not None and v in expected]
+        field = source.partitions.field(self.subject)
+        values = whole(source.constants(numbers, self.columns).column(0))
+        if found := self._buckets(field, source.timezone):
+            wanted = found[0].place(values) >= 0
+        else:
+            expected = set(plain(self._values(field, source.timezone)[0])) - {None}
+            wanted = np.array([value in expected for value in plain(values)], bool)
+        return [number for number, keep in zip(numbers, wanted, strict=True) if keep]
 
     def _find(self, side: Side, decoded: bool) -> Steps[Measurement]:
-        groups = yield from count_groups(side, self.columns)
-        counts = dict(zip(plain(groups.keys.table.column(0)), groups.counts.tolist(), strict=True))
-        counts.pop(None, None)
         field = side.dataset.schema.field(self.subject)
-        faults = [
-            # The values are the config's own, not the data's.
-            Example(
-                None, note=f"{self.subject}={text} is {'empty' if value in counts else 'missing'}"
-            )
-            for text, value in zip(
-                self._expected, self._as_values(field, side.scope.timezone), strict=True
-            )
-            if not counts.get(value)
-        ]
-        expected = figures.count(len(self._expected), "expected partition")
-        remark = f"{expected} found"
-        if faults:
-            remark = f"{len(faults):,} of {expected} missing or empty; {faults[0].note}"
-            remark += "" if is_text(field.type) or counts else f" (the column is {field.type})"
+        if found := self._buckets(field, side.scope.timezone):
+            census = yield from self._count_buckets(side, field, *found)
+        else:
+            census = yield from self._count_values(side, field)
+        total = census.found + len(census.faults)
+        if not total:
+            remark = "`where`, `except` and the clock leave no partition to expect"
+            return finding(remark, False, decoded=decoded, empty=True)
+        # The notes quote the config, not the data, so they are always shown.
+        faults = [Example(None, note=f"{self.subject}={fault}") for fault in census.faults]
+        expected = figures.count(total, "expected partition")
+        if not faults:
+            return finding(f"{expected} found", False, decoded=decoded)
+        remark = f"{len(faults):,} of {expected} missing or empty; {faults[0].note}"
+        where = side.dataset.source.where
+        if where is not None and self.subject in where.columns:
+            remark += f" (the dataset is limited by `where: {where.text}`)"
+        elif not census.found and not is_text(field.type):
+            remark += f" (the column is {field.type})"
         return finding(remark, faults, decoded=decoded)
 
+    def _buckets(self, field: pa.Field, timezone: str | None) -> tuple[Buckets, list[str]] | None:
+        """For timestamps: the buckets, and the label of each span."""
+        labels, spans = self._expected.labels, self._expected.spans
+        if spans is None or not labels or not pa.types.is_timestamp(field.type):
+            return None
+        order = np.argsort(spans[:, 0], kind="stable")
+        buckets = Buckets.of(spans[order, 0], spans[order, 1], field.type, timezone)
+        return buckets, [labels[span] for span in order.tolist()]
 
-def _series(first: str, last: str, every: str | None) -> Iterator[str]:
-    """The values from first to last, written as `first` is."""
-    integers = all(re.fullmatch(r"-?\d+", text) for text in (first, last))
-    dates = len(first) == len(last) and all(map(_COMPACT_DATE.fullmatch, (first, last)))
-    if integers and (every.isdigit() if every else not dates):
-        if not int(every or 1):
-            raise ValueError("`every` must be at least 1.")
-        width = len(first) if first.startswith("0") else 0
-        return (str(n).zfill(width) for n in range(int(first), int(last) + 1, int(every or 1)))
-    (start, layout), (end, _) = _moment("from", first), _moment("until", last)
-    every = every or ("1h" if layout.endswith("%H") else "1d" if "%d" in layout else "1mo")
-    if months := _MONTHS.fullmatch(every):
-        if start.day > 28:
-            raise ValueError(
-                "with a step of months, `from` must be one of a month's first 28 days."
-            )
-        steps = count(start.month - 1, int(months[1]) * (12 if months[2][0] == "y" else 1))
-        moments = (start.replace(year=start.year + n // 12, month=n % 12 + 1) for n in steps)
-    else:
-        step = period(every)
-        if "%d" not in layout:
-            raise ValueError(f"`every: {every}` is finer than {first}. A month is 1mo, a year 1y.")
-        layout = "%Y-%m-%d %H:%M:%S" if step % timedelta(days=1) and "%H" not in layout else layout
-        moments = (start + n * step for n in count())
-    return (moment.strftime(layout) for moment in takewhile(end.__ge__, moments))
+    def _count_buckets(
+        self, side: Side, field: pa.Field, buckets: Buckets, labels: list[str]
+    ) -> Steps[_Census]:
+        in_scope = partial(self._within_where, field, side.scope.timezone)
+        in_folders = side.dataset.is_partition(self.subject)
+        if in_folders:
+            groups = yield from count_groups(side, self.columns)
+            present = buckets.place(whole(groups.keys.table.column(0)))
+            filled = present[groups.counts > 0]
+        else:
+            present = filled = yield from buckets.filled(side, self.subject)
+        expected = np.flatnonzero(buckets.exists)
+        lacking = np.setdiff1d(expected, filled)
+        found = len(expected) - len(lacking)
+        if self._column_filters and in_folders:  # A folder is named by its bucket's start.
+            lacking = lacking[in_scope(buckets.beginnings(lacking))]
+        elif self._column_filters:
+            lacking = lacking[buckets.reached(lacking, in_scope)]
+        faults = []
+        for bucket, is_empty in zip(lacking.tolist(), np.isin(lacking, present), strict=True):
+            label = labels[bucket // 2]
+            if buckets.exists[bucket | 1]:
+                label += f" ({'after' if bucket % 2 else 'before'} the clocks go back)"
+            faults.append(_fault(label, is_empty))
+        return _Census(found, faults)
+
+    def _values(self, field: pa.Field, timezone: str | None) -> tuple[pa.Array, list[str]]:
+        """The expected values, which are null where the column cannot hold them; and as text."""
+        expected = self._expected
+        if expected.spans is not None and not self.values:
+            expected = expected.keeping(~skipped(*expected.spans.T, timezone))
+        if pa.types.is_null(field.type):
+            return pa.nulls(len(expected.labels)), expected.labels
+        return read_as(expected.labels, field, timezone), expected.labels
+
+    def _count_values(self, side: Side, field: pa.Field) -> Steps[_Census]:
+        groups = yield from count_groups(side, self.columns)
+        counts: dict[Any, int] = dict(
+            zip(plain(groups.keys.table.column(0)), groups.counts.tolist(), strict=True)
+        )
+        counts.pop(None, None)
+        values, labels = self._values(field, side.scope.timezone)
+        in_scope = self._within_where(field, side.scope.timezone, values)
+        found, faults = 0, []
+        for label, value, is_expected in zip(labels, plain(values), in_scope, strict=True):
+            if counts.get(value):
+                found += 1
+            elif is_expected:
+                faults.append(_fault(label, value in counts))
+        return _Census(found, faults)
+
+    @property
+    def _column_filters(self) -> list[Sql]:
+        """The terms of `where` about this column alone. Others cannot excuse a partition."""
+        terms = self.where.conjuncts() if self.where else []
+        return [term for term in terms if term.columns == self.columns]
+
+    def _within_where(self, field: pa.Field, timezone: str | None, values: pa.Array) -> np.ndarray:
+        """A value that the column cannot hold is null here, and stays expected."""
+        kept = as_mask(values.is_valid()).copy()
+        for term in self._column_filters:
+            table = pa.table([values.filter(kept)], schema=pa.schema([field]))
+            kept[kept] = as_mask(term.test(table, timezone=timezone))
+        return kept | as_mask(values.is_null())
 
 
-def _moment(key: str, text: str) -> tuple[datetime, str]:
-    for layout in _LAYOUTS:
-        try:
-            moment = datetime.strptime(text, layout)
-        except ValueError:
-            continue
-        if moment.strftime(layout) == text:
-            return moment, layout
-    raise ValueError(f"`{key}: {text}` is no date or integer. Write it like 2026-03-01.")
+def _fault(label: str, is_empty: bool) -> str:
+    return f"{label} is {'empty' if is_empty else 'missing'}"

@@ -21,7 +21,7 @@ from dataspot.methods.scope import open_sides
 from dataspot.requests import Steps, Want
 from dataspot.rules.base import Columns, Context
 from dataspot.rules.closeness import ComparingRule, differs
-from dataspot.rules.paired import as_many
+from dataspot.rules.paired import as_many, not_emptied
 from dataspot.usercode import Code, UserCode, name_of
 from dataspot.values.arrays import whole
 from dataspot.values.fields import own_columns
@@ -69,7 +69,7 @@ class Recompute(ComparingRule):
         join = _Oracle(*codecs, self, code, (own.scope.timezone, other.scope.timezone))
         check = JoinCheck(own, ours, other, theirs, join, f"differing from {name_of(self.oracle)}")
         check.costly = True
-        return [check]
+        return [check, *not_emptied(other, self.to_where)]
 
     def _all_columns(self) -> Steps[tuple[str, ...]]:
         (side,) = yield from open_sides(Want(self.to, self.other_key, self.to_where))

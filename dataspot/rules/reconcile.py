@@ -24,6 +24,7 @@ from dataspot.options import SqlAggregate
 from dataspot.requests import ROUTE, Feed, Steps
 from dataspot.rules.base import Column, Context
 from dataspot.rules.closeness import ComparingRule, differs
+from dataspot.rules.paired import not_emptied
 from dataspot.values.arrays import whole
 
 
@@ -44,7 +45,10 @@ class Reconcile(ComparingRule):
         # Type errors come before any reading.
         join.against(Rows.empty(other.dataset.schema, theirs))(Rows.empty(own.dataset.schema, ours))
         fault = f"with no match in {self.target}, or differing from {self.aggregate.text}"
-        return [JoinCheck(own, ours, other, theirs, join, fault)]
+        return [
+            JoinCheck(own, ours, other, theirs, join, fault),
+            *not_emptied(other, self.to_where),
+        ]
 
 
 @dataclass(frozen=True)

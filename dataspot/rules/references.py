@@ -20,7 +20,7 @@ from dataspot.methods.scope import Scope, Side
 from dataspot.options import JoinSql, Typed
 from dataspot.requests import Scan, Steps, chained
 from dataspot.rules.base import Context
-from dataspot.rules.paired import MatchingRule
+from dataspot.rules.paired import MatchingRule, not_emptied
 from dataspot.sql.comparisons import OTHER, OWN, terms_of
 from dataspot.values.arrays import blank_table, whole
 from dataspot.values.families import zone_of
@@ -40,13 +40,17 @@ class References(MatchingRule):
         keys = self.columns, self.other_columns
         if self.require is None:
             own, other = yield from self.open_both(context, *keys)
-            return [containment(own, self.columns, other, self.other_columns, self.target)]
+            check = containment(own, self.columns, other, self.other_columns, self.target)
+            return [check, *not_emptied(other, self.to_where)]
         ours = [*self.columns, *_qualified(self.require, OWN)]
         theirs = [*self.other_columns, *_qualified(self.require, OTHER)]
         own, other = yield from self.open_both(context, ours, theirs, keys)
         join = _satisfied(own, other, codecs_between(own, keys[0], other, keys[1]), self.require)
         fault = f"with no match in {self.target} that satisfies `require`"
-        return [JoinCheck(own, ours, other, theirs, join, fault)]
+        return [
+            JoinCheck(own, ours, other, theirs, join, fault),
+            *not_emptied(other, self.to_where),
+        ]
 
 
 def containment(

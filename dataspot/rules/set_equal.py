@@ -18,7 +18,7 @@ from dataspot.methods.row_check import Faults, RowTest
 from dataspot.methods.tally import fair_picks
 from dataspot.requests import Steps
 from dataspot.rules.base import Columns, Context
-from dataspot.rules.paired import MatchingRule
+from dataspot.rules.paired import MatchingRule, not_emptied
 from dataspot.rules.references import containment
 
 
@@ -41,14 +41,14 @@ class SetEqual(MatchingRule):
         if self.across is not None:
             return [(yield from self._across(context, self.across))]
         own, other = yield from self.open_both(context, self.columns, self.other_columns)
-        source = context.dataset + " under `where`" * bool(self.where)
+        source = f"{context.dataset} under `where`" if self.where else context.dataset
         forth = containment(own, self.columns, other, self.other_columns, self.target)
         back = containment(other, self.other_columns, own, self.columns, source)
         forth.name, back.name = f"{context.dataset} in {self.to}", f"{self.to} in {context.dataset}"
         back.fault = f"of {self.target} {back.fault}"
         if self.to == context.dataset:
             forth.name, back.name = "where in to_where", "to_where in where"
-        return [forth, back]
+        return [forth, back, *not_emptied(other, self.to_where)]
 
     def _across(self, context: Context, across: tuple[str, ...]) -> Steps[Check]:
         columns = (*self.columns, *across)

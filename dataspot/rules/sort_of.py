@@ -17,7 +17,7 @@ from dataspot.methods.structures.multisets import MultisetCheck
 from dataspot.options import Typed
 from dataspot.requests import Steps, ready
 from dataspot.rules.base import Context
-from dataspot.rules.paired import MatchingRule
+from dataspot.rules.paired import MatchingRule, not_emptied
 
 
 class SortOf(MatchingRule):
@@ -42,7 +42,12 @@ class SortOf(MatchingRule):
             unmatched = MultisetCheck(own, other, codecs, names)
         else:
             unmatched = MultisetCheck(other, own, codecs[::-1], names[::-1])
-        return [Fact(own, partial(ready, sizes)), order, unmatched]
+        return [
+            Fact(own, partial(ready, sizes)),
+            order,
+            unmatched,
+            *not_emptied(other, self.to_where),
+        ]
 
     def _sizes(
         self, sides: Sequence[Side], names: Sequence[str]
@@ -60,7 +65,7 @@ class SortOf(MatchingRule):
             sizes.append(side.dataset.rows if settled else (yield from count_in_scope(side)))
         remark = f"the row counts differ: {sizes[0]:,} in {names[0]}, {sizes[1]:,} in {names[1]}"
         differ = sizes[0] != sizes[1]
-        return sizes, finding(remark * differ, differ, decoded=bool(unsettled))
+        return sizes, finding(remark if differ else "", differ, decoded=bool(unsettled))
 
 
 def _all_in_scope(side: Side) -> bool:
