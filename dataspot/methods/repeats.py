@@ -127,7 +127,7 @@ def count_scattered(side: Side, counter: Repeats, share: float = 1.0) -> Steps[V
 
 
 def _repeated_hashes(limit: int, bucket: int, tables: Iterator[pa.Table]) -> np.ndarray | None:
-    """None if there are more than `limit`."""
+    """A bucket's repeated hashes. None if there are more than `limit`."""
     pieces, size, room = [np.empty(0, np.uint64)], 0, BUCKET_BYTES
     for table in tables:
         pieces += [chunk.to_numpy() for chunk in table[ROUTE].chunks]
