@@ -20,6 +20,7 @@ from dataspot.options import Typed
 from dataspot.requests import Steps, ready
 from dataspot.rules.base import Context
 from dataspot.rules.paired import MatchingRule, not_emptied
+from dataspot.values.meanings import require_comparable
 
 MAX_VERTICES = 2_000_000
 
@@ -42,6 +43,9 @@ class ConvexHull(MatchingRule):
         return [*(yield from self._checks(own, points)), *not_emptied(points, self.to_where)]
 
     def _checks(self, own: Side, points: Side) -> Steps[list[Check]]:
+        for side, columns in ((own, self.columns), (points, self.other_columns)):
+            for name in columns:
+                require_comparable(side.dataset.schema.field(name))
         pairs = zip(self.columns, self.other_columns, strict=True)
         axes = [
             common_axis(own.dataset.schema.field(a), points.dataset.schema.field(b))

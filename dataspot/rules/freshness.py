@@ -29,6 +29,7 @@ from dataspot.rules.base import Column, Context, Rule
 from dataspot.rules.literals import refuse_inferred_text
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import family, is_text, zone_of
+from dataspot.values.meanings import require_comparable
 from dataspot.values.parsing import parse_moments
 from dataspot.values.times import localize, tick, ticks
 
@@ -73,6 +74,7 @@ class Freshness(Rule):
     def checks(self, context: Context) -> Steps[list[Check]]:
         side = (yield from self.open(context, self.columns)).with_nulls(self.columns, "skip")
         field = side.dataset.schema.field(self.subject)
+        require_comparable(field)
         if family(field.type) not in ("instant", "null") and not is_text(field.type):
             raise DataError(
                 f"`freshness` needs dates or timestamps, but column {field.name!r} is {field.type}",

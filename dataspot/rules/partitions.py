@@ -23,6 +23,7 @@ from dataspot.rules.expected_partitions import Expected, listed, series
 from dataspot.rules.literals import read_as
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import is_text
+from dataspot.values.meanings import require_comparable
 from dataspot.values.plain import plain
 
 
@@ -72,6 +73,7 @@ class Partitions(Rule):
 
     def checks(self, context: Context) -> Steps[list[Check]]:
         side = yield from self.open(context, self.columns, keep=self._expected_files)
+        require_comparable(side.dataset.schema.field(self.subject))
         scans = needs_scan(side, self.columns)
         reading = scan_estimate(side, self.columns) if scans else None
         return [Fact(side, partial(self._find, side, scans), reading)]

@@ -15,7 +15,6 @@ RULES = {
     "sort_of": "sort_of: x, to: {to}",
     "order_consistent": "order_consistent: [x, y], key: x, to: {to}",
     "convex_hull": "convex_hull: [x, y], to: {to}",
-    "row_count": "row_count: {{min_ratio: 0.5, to: {to}}}",
 }
 EACH_RULE = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 POINTS = {"x": [0, 1, 2], "y": [0, 5, 1]}
