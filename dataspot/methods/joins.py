@@ -98,7 +98,7 @@ class _JoinMatcher(Matcher):
         return found
 
     def thinned(self, rows: Rows) -> Rows:
-        rows = self.join.condensed(super().thinned(rows))
+        rows = super().thinned(self.join.condensed(rows))
         if len(rows) > MAX_HELD_MATCHES:
             raise TooLarge(
                 f"more than {MAX_HELD_MATCHES:,} rows of `to` would be in memory at once, "

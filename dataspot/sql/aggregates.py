@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.keys.codec import Keys, encode
-from dataspot.keys.index import KeyIndex, group_numbers
+from dataspot.keys.index import group_numbers, repeats
 from dataspot.sql import folds
 from dataspot.sql.evaluation import Batch, explained
 from dataspot.sql.expression import refuse_misreading, rehearse
@@ -47,8 +47,8 @@ class Aggregate:
 
     @property
     def state_bytes(self) -> int:
-        """About how much one row of states takes."""
-        return 32 * len(self._folds)
+        """About how much the states of one input row can take."""
+        return 32 * len(self._folds) * (1 + len(self.term_columns))
 
     def evaluate(
         self, table: pa.Table, groups: np.ndarray, count: int, *, timezone: str | None = None
@@ -73,7 +73,8 @@ class Aggregate:
             for fold, (values, present) in zip(self._folds, terms, strict=True):
                 places = groups[present]
                 if _has_terms(fold):
-                    first = _first_of_each([pa.array(places), *encode(values)])
+                    firsts = _firsts([pa.array(places), *encode(values)])
+                    first = np.flatnonzero(firsts == np.arange(len(firsts)))
                     values, offset = values.take(first), sum(map(len, owners))
                     owners.append(places[first])
                     places = offset + np.arange(len(first))
@@ -95,7 +96,7 @@ class Aggregate:
         """Joins each group's states, and keeps each of its terms once. Answers as `start` does."""
         owners, columns = np.arange(count), {}
         if terms := self.terms_in(states):
-            firsts = KeyIndex([pa.array(groups), *terms]).firsts
+            firsts = _firsts([pa.array(groups), *terms])
             is_first = firsts == np.arange(len(firsts))
             is_term = np.logical_or.reduce([as_mask(part.is_valid()) for part in terms])
             owners, counted = groups[is_first], is_first | ~is_term
@@ -175,6 +176,8 @@ def _state(states: pa.Table, fold: int) -> folds.State:
     return {name.removeprefix(prefix): whole(states[name]) for name in names}
 
 
-def _first_of_each(keys: Keys) -> np.ndarray:
-    firsts = KeyIndex(keys).firsts
-    return np.flatnonzero(firsts == np.arange(len(firsts)))
+def _firsts(keys: Keys) -> np.ndarray:
+    """For each row, the first with its key. Quicker than an index where no key repeats."""
+    firsts, (later, earlier) = np.arange(len(keys[0])), repeats(keys)
+    firsts[later] = earlier
+    return firsts
