@@ -107,7 +107,7 @@ def run_shuffle(
     folder = scheduler.spill_folder(request.expected_bytes)
     try:
         router = _Router(request.buckets, folder, request.merge)
-        buckets, states, stages = request.buckets, [], []
+        buckets, states, stages = request.buckets, list[Any](), []
 
         def run_stage(tasks: list[Task], label: str) -> tuple[list[Any], list[Output]]:
             handles = scheduler.start(tasks, label)

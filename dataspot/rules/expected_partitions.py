@@ -69,8 +69,9 @@ def series(first: str, last: str, every: str | None, excepted: Sequence[str]) ->
     spans = list(islice(_spans_until(end, moments), MAX_EXPECTED + 1))
     _check_count(spans, needs_one=True)
     seconds, kept = _in_seconds(spans), np.ones(len(spans), bool)
-    for span in _in_seconds(_span("except", text) for text in excepted):
-        kept[slice(*np.searchsorted(seconds[:, 0], span))] = False
+    left_out = _in_seconds(_span("except", text) for text in excepted)
+    for first_out, next_in in np.searchsorted(seconds[:, 0], left_out):
+        kept[first_out:next_in] = False
     return Expected([begin.strftime(layout) for begin, _ in spans], seconds).keeping(kept)
 
 

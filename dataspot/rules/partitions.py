@@ -152,7 +152,8 @@ class Partitions(Rule):
         """The expected values, which are null where the column cannot hold them; and as text."""
         expected = self._expected
         if expected.spans is not None and not self.values:
-            expected = expected.keeping(~skipped(*expected.spans.T, timezone))
+            starts, stops = expected.spans.T
+            expected = expected.keeping(~skipped(starts, stops, timezone))
         if pa.types.is_null(field.type):
             return pa.nulls(len(expected.labels)), expected.labels
         return read_as(expected.labels, field, timezone), expected.labels

@@ -79,7 +79,7 @@ class Aggregate:
                     owners.append(places[first])
                     places = offset + np.arange(len(first))
                 placed.append((values, places))
-            size, columns = sum(map(len, owners)), {}
+            size, columns = sum(map(len, owners)), dict[str, pa.Array]()
             for n, (fold, (values, places)) in enumerate(zip(self._folds, placed, strict=True)):
                 state = folds.start(fold.function, values, places, size)
                 if _has_terms(fold):
