@@ -89,7 +89,7 @@ class Buckets:
         return met
 
     def _values(self, buckets: np.ndarray, local: np.ndarray) -> pa.Array:
-        """Local times within these buckets, as values of the column."""
+        """Local times within these buckets, as values of the column; null if it cannot hold one."""
         seconds = local
         if zone_of(self.type):
             passes = (_instants(local, self.zone, which) for which in ("latest", "earliest"))
@@ -97,7 +97,8 @@ class Buckets:
             # A time that the clocks skipped became the end of the gap, which may be the next span.
             beyond = _local(seconds, self.zone) >= self.stops[buckets // 2]
             seconds = seconds - beyond
-        return pa.array(seconds, pa.timestamp("s", zone_of(self.type))).cast(self.type)
+        too_far = np.abs(seconds) > (2**63 - 1) // (10**9 // tick(self.type))
+        return pa.array(seconds, pa.timestamp("s", zone_of(self.type)), too_far).cast(self.type)
 
     def _filled_by(self, scope: Scope, column: str, rows: Rows) -> np.ndarray:
         places = self.place(whole(scope.live(rows).table[column]))

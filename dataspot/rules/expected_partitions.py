@@ -23,7 +23,7 @@ _LAYOUTS += [f"%Y-%m-%d{gap}{time}" for gap in " T" for time in ("%H", "%H:%M", 
 _EPOCH, _SECOND = datetime(1970, 1, 1), timedelta(seconds=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Expected:
     labels: list[str]
     """As the config writes them."""

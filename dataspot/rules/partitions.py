@@ -109,7 +109,9 @@ class Partitions(Rule):
         where = side.dataset.source.where
         if where is not None and self.subject in where.columns:
             remark += f" (the dataset is limited by `where: {where.text}`)"
-        elif not census.found and not is_text(field.type):
+        elif not census.found and is_text(field.type):
+            remark += " (the column is text, so its values must be written in just that way)"
+        elif not census.found and not pa.types.is_timestamp(field.type):
             remark += f" (the column is {field.type})"
         return finding(remark, faults, decoded=decoded)
 

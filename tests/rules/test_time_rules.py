@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from dataspot.errors import ConfigError
+from dataspot.rules import Partitions
 from tests.rules.worlds import LIES, lying, patched
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
@@ -188,6 +189,15 @@ class TestPartitions:
         result = lake.check("partitions: p, from: 1, until: 2")
         assert missing(result) == ["1"]
         assert "`where: p = 2`" in result.message
+
+    def test_buckets_that_nanoseconds_cannot_reach_are_missing(self, lake):
+        lake.parts("a", pa.array([datetime(2262, 1, 1)], pa.timestamp("ns")))
+        rule = "partitions: k, from: 2262, until: 2263, every: 1y, where: year(k) > 1"
+        assert missing(lake.check(rule)) == ["2263"]
+
+    def test_rules_compare_by_their_options(self):
+        options = {"from_": "2026-03-01", "until": "2026-03-09", "except_": [date(2026, 3, 2)]}
+        assert Partitions("k", **options) == Partitions("k", **options)
 
     def test_an_exception_that_is_no_date(self, lake):
         with pytest.raises(ConfigError, match="`except: Easter` is no date"):
