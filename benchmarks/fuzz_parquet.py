@@ -1,36 +1,44 @@
-"""Damage the metadata of small Parquet files, and check how the reader takes it.
+"""Damage small Parquet files, and check how both page readers take it.
 
     python benchmarks/fuzz_parquet.py --seconds 120
 
-Each damaged file must give a DataError or the right rows, promptly and in little memory.
-Parquet has no checksum over its metadata, so some damage makes another valid file: a renamed
-column, another type or encoding. Rows that differ are accepted only if their type
-has changed too, or if pyarrow reads the same.
+Each damaged file must give a DataError or the right rows, promptly and in little memory, and the
+same from both readers. Parquet has no checksum over its metadata, so some damage makes another
+valid file: a renamed column, another type or encoding. Rows that differ are accepted only if their
+type has changed too, or if pyarrow reads the same.
 """
 
 from __future__ import annotations
 
 import argparse
 import faulthandler
+import os
 import random
+import resource
+import shutil
+import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count, product
 from pathlib import Path
+from unittest.mock import patch
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dataspot.errors import DataError
 from dataspot.formats.parquet import ParquetFormat, thrift
+from dataspot.formats.parquet.choice import is_built
 from dataspot.storage.files import File, Meter, open_source
 
 MAX_SECONDS = 20
-MAX_ALLOCATION = 256 << 20
+MAX_MEMORY = 600 << 20
+READERS = ("python", "native") if is_built() else ("python",)
 SPLICES = (
     b"\xff\xff\xff\xff\x07",
     b"\xfe\xff\xff\xff\x0f",
@@ -49,7 +57,7 @@ class Sample:
     content: bytes
     table: pa.Table
     regions: list[list[range]]
-    """The footer, the page indexes and the page headers."""
+    """The footer, the page headers, the pages' bodies and the page indexes."""
 
 
 def samples() -> list[Sample]:
@@ -93,13 +101,14 @@ def metadata_regions(content: bytes) -> list[list[range]]:
     pages_end = 4 + sum(
         group.column(i).total_compressed_size for group in groups for i in range(group.num_columns)
     )
-    headers, at = [], 4
+    headers, bodies, at = [], [], 4
     while at < pages_end:
         header, end = thrift.read_value(content, at, thrift.STRUCT)
         headers.append(range(at, end))
         at = end + header[3]
+        bodies.append(range(end, at))
     indexes = [[range(pages_end, footer)]] if pages_end < footer else []
-    return [[range(footer, len(content))], headers, *indexes]
+    return [[range(footer, len(content))], headers, bodies, *indexes]
 
 
 def damage(sample: Sample, rng: random.Random) -> bytes:
@@ -108,7 +117,7 @@ def damage(sample: Sample, rng: random.Random) -> bytes:
         return bytes(content[: rng.randrange(len(content))])
     for _ in range(rng.choice((1, 1, 1, 2, 4))):
         at = rng.choice(rng.choice(rng.choice(sample.regions)))
-        patch = rng.choice(
+        splice = rng.choice(
             (
                 bytes([content[at] ^ 1 << rng.randrange(8)]),
                 bytes([(content[at] + rng.choice((-2, 2))) % 256]),
@@ -116,7 +125,7 @@ def damage(sample: Sample, rng: random.Random) -> bytes:
                 rng.choice(SPLICES),
             )
         )
-        content[at : at + len(patch)] = patch
+        content[at : at + len(splice)] = splice
     return bytes(content)
 
 
@@ -167,6 +176,7 @@ def same_values(parts: list[pa.ChunkedArray], expected: pa.ChunkedArray) -> bool
 
 
 def judge(path: Path, original: pa.Table) -> str:
+    """The outcome, or the message of the refusal."""
     outcome = "read correctly"
     try:
         for name, parts in read_every_way(path):
@@ -180,8 +190,38 @@ def judge(path: Path, original: pa.Table) -> str:
                 assert same_values(parts, peer), f"wrong rows in {name!r}"
     except DataError as error:
         assert error.place == path.name  # noqa: PT017
-        return "refused"
+        return f"refused: {error}"
     return outcome
+
+
+def judge_on_both_readers(path: Path, original: pa.Table) -> str:
+    outcomes = {}
+    for reader in READERS:
+        with patch.dict(os.environ, DATASPOT_READER=reader):
+            outcomes[reader] = judge(path, original)
+    assert len(set(outcomes.values())) == 1, outcomes
+    return outcomes["python"].partition(":")[0]
+
+
+def footer_bit_flips(folder: Path) -> tuple[int, list[tuple[int, int]]]:
+    """Changes each bit of a small footer in turn, and scans the file.
+
+    Returns how many of these files pyarrow refuses, and the byte and bit of those that were read.
+    """
+    path, table = folder / "flipped.parquet", pa.table({"id": [1, 2, 3], "name": list("abc")})
+    pq.write_table(table, path, store_schema=False)
+    content = path.read_bytes()
+    refused, read_anyway = 0, []
+    for at, bit in product(metadata_regions(content)[0][0], range(8)):
+        path.write_bytes(content[:at] + bytes([content[at] ^ 1 << bit]) + content[at + 1 :])
+        try:
+            pq.ParquetFile(path).read(use_threads=False)
+        except (pa.ArrowException, OSError, UnicodeDecodeError):
+            refused += 1
+            with suppress(DataError):
+                list(read_every_way(path))
+                read_anyway.append((at, bit))
+    return refused, read_anyway
 
 
 def fuzz(folder: Path, seed: int) -> Iterator[str]:
@@ -191,7 +231,14 @@ def fuzz(folder: Path, seed: int) -> Iterator[str]:
         rng = random.Random(f"{seed}/{case}")
         sample = rng.choice(made)
         path.write_bytes(damage(sample, rng))
-        yield judge(path, sample.table)
+        yield judge_on_both_readers(path, sample.table)
+
+
+def peak_memory() -> int:
+    """The process's, or Arrow's if that is more: it counts memory that was never touched."""
+    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    resident *= 1 if sys.platform == "darwin" else 1024
+    return max(resident, pa.default_memory_pool().max_memory())
 
 
 def main() -> None:
@@ -206,16 +253,19 @@ def main() -> None:
     end = time.monotonic() + options.seconds
     for outcome in fuzz(folder, options.seed):
         faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
-        assert pa.default_memory_pool().max_memory() < MAX_ALLOCATION, "a huge allocation"
+        assert peak_memory() < MAX_MEMORY, "a huge allocation"
         outcomes[outcome] += 1
         if time.monotonic() > end:
             break
     faulthandler.cancel_dump_traceback_later()
-    (folder / "damaged.parquet").unlink()
-    folder.rmdir()
     for outcome, cases in outcomes.most_common():
         print(f"{cases:>8,} {outcome}")
-    print(f"Peak Arrow memory: {pa.default_memory_pool().max_memory() / 2**20:.1f} MiB")
+    print(f"Peak memory: {peak_memory() / 2**20:.0f} MiB")
+    for reader in READERS:
+        with patch.dict(os.environ, DATASPOT_READER=reader):
+            refused, read_anyway = footer_bit_flips(folder)
+        print(f"{reader}: read {len(read_anyway)} of {refused} footers that pyarrow refuses")
+    shutil.rmtree(folder)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,16 @@ import threading
 from pathlib import Path
 
 import pandera.pandas as pdr
+import pyarrow.parquet as pq
 import pytest
 
 import dataspot
 from dataspot.engine.parcels import pack, unpack
+from dataspot.formats.parquet import minifile
 from dataspot.rules.pandera_schema.declared import builtin_name, components
 
 USES = {
+    "pyarrow._parquet": "formats/parquet/minifile.py",
     "_check_fn": "rules/pandera_schema/declared.py",
     "__pydantic_parent_namespace__": "engine/parcels.py",
 }
@@ -24,6 +27,10 @@ def test_each_use_is_in_one_file(name):
     package = Path(dataspot.__file__).parent
     users = [path for path in package.rglob("*.py") if name in path.read_text(encoding="utf-8")]
     assert users == [package / USES[name]]
+
+
+def test_pyarrow_parquet_reader_is_the_class_that_pyarrow_exports():
+    assert minifile.ParquetReader is pq.ParquetReader
 
 
 def test_pandera_check_fn_tells_built_in_checks_whatever_their_name():

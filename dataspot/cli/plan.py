@@ -46,7 +46,7 @@ def plan(format: str, scheduler: str | None, **config: Any) -> None:
 
 
 def _as_json(rules: list[Forecast], bytes_read: int) -> str:
-    from dataspot.formats.parquet.core import reader_name
+    from dataspot.formats.parquet.choice import reader_name
 
     entries = [asdict(rule) for rule in rules]
     for check in (check for entry in entries for check in entry["checks"]):

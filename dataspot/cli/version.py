@@ -10,7 +10,7 @@ from dataspot.version import __version__
 
 
 def reader_line() -> str:
-    from dataspot.formats.parquet.core import HOW_TO_BUILD, is_built, reader_name
+    from dataspot.formats.parquet.choice import HOW_TO_BUILD, is_built, reader_name
 
     line = f"Parquet page reader: {reader_name()}."
     if not is_built():

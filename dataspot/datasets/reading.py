@@ -18,7 +18,7 @@ from dataspot.errors import DataError
 from dataspot.formats.base import Claims, FileReader, Format, Layout, Span
 from dataspot.values.arrays import blank_table
 from dataspot.values.plain import plain
-from dataspot.values.unifying import claims_carry_over, conform
+from dataspot.values.unifying import bounds_apply, conform
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ class Part:
         return self.layout.claims[field.name]
 
     def claims_apply(self, field: pa.Field) -> bool:
-        return claims_carry_over(self.layout.schema.field(field.name).type, field.type)
+        return bounds_apply(self.layout.schema.field(field.name), field)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from dataspot.engine.schedulers import Progress
 from dataspot.engine.stopping import unwinding_on_sigterm
 from dataspot.engine.suite import Entry, Suite
 from dataspot.errors import DataspotError
-from dataspot.formats.parquet.core import reader_name
+from dataspot.formats.parquet.choice import reader_name
 from dataspot.methods.check import Check, Goal
 from dataspot.methods.planner import decide
 from dataspot.requests import Steps

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from dataspot.storage.files import ByteSource
+from dataspot.values.arrays import blank_table
 from dataspot.values.parsing import parse_text
 
 Span = tuple[int, int]
@@ -67,6 +68,11 @@ class FileReader(ABC):
     @abstractmethod
     def stream(self, unit: int, columns: Sequence[str]) -> Iterator[pa.Table]:
         """All rows of a unit in batches of bounded size, cut the same for any `columns`."""
+
+    def read_units(self, units: Sequence[int], columns: Sequence[str]) -> pa.Table:
+        """All rows of some small units, which have rows, at once."""
+        tables = [table for unit in units for table in self.stream(unit, columns)]
+        return pa.concat_tables(tables) if columns else blank_table(sum(map(len, tables)))
 
     def block_starts(self, unit: int, column: str) -> np.ndarray:
         """The first row of each block, then the unit's row count. No block is empty."""

@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -101,8 +100,8 @@ class ByteSource(ABC):
         """Like `read_many`, and faster for megabytes."""
         return [pa.py_buffer(data) for data in self.read_many(ranges)]
 
-    def bare_pread(self) -> Callable[[int, int], bytes] | None:
-        """`os.pread` on this file, for a hot loop that charges the meter itself, afterwards.
+    def descriptor(self) -> int | None:
+        """The open file, for code that reads without the GIL and charges the meter afterwards.
 
         None unless the file is local and no allowance has to be checked before each read.
         """
@@ -207,8 +206,8 @@ class _LocalSource(ByteSource):
             unfilled = unfilled[count:]
         return buffer
 
-    def bare_pread(self) -> Callable[[int, int], bytes] | None:
-        return partial(os.pread, self._descriptor) if self.meter.allowance is None else None
+    def descriptor(self) -> int | None:
+        return self._descriptor if self.meter.allowance is None and self._descriptor >= 0 else None
 
     def close(self) -> None:
         if self._descriptor >= 0:

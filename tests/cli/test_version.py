@@ -3,7 +3,7 @@ import json
 import pytest
 
 from dataspot import __version__
-from dataspot.formats.parquet import core
+from dataspot.formats.parquet import choice
 from tests.cli.commands import dataspot
 
 
@@ -12,7 +12,7 @@ from tests.cli.commands import dataspot
     [(True, "", "native"), (True, "python", "python"), (False, "", "python")],
 )
 def test_version_and_plan_name_the_reader(tmp_path, monkeypatch, built, forced, reader):
-    monkeypatch.setattr(core, "is_built", lambda: built)
+    monkeypatch.setattr(choice, "is_built", lambda: built)
     monkeypatch.setenv("DATASPOT_READER", forced)
     (tmp_path / "t.csv").write_text("k\n1\n")
     config = tmp_path / "gate.yaml"

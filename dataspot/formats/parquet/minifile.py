@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-# pyarrow.parquet offers the same class, but imports every cloud file system too.
+# pyarrow.parquet offers the same class, but takes 30 ms to import every cloud file system too.
 from pyarrow._parquet import ParquetReader
 
-from dataspot.formats.parquet.footer import MAGIC
 from dataspot.formats.parquet.thrift import (
     BINARY,
     I32,
@@ -22,7 +20,11 @@ from dataspot.formats.parquet.thrift import (
     struct,
 )
 
+MAGIC = b"PAR1"
 BOOLEAN, INT32, INT64, INT96, FLOAT, DOUBLE, BYTE_ARRAY, FIXED_BYTES = range(8)
+PHYSICAL_TYPES = (
+    "BOOLEAN", "INT32", "INT64", "INT96", "FLOAT", "DOUBLE", "BYTE_ARRAY", "FIXED_LEN_BYTE_ARRAY"
+)  # fmt: skip
 REQUIRED, OPTIONAL, REPEATED = range(3)
 ARROW_SCHEMA = b"ARROW:schema"
 
@@ -82,51 +84,18 @@ def footer(
     return encoded + len(encoded).to_bytes(4, "little") + MAGIC
 
 
-def data_page_header(
-    size: int, stored_size: int, values: int, encoding: int, level_encoding: int
-) -> bytes:
-    return b"\x15\0\x15%b\x15%b\x2c\x15%b\x15%b\x15%b\x15\x06\0\0" % (
-        integer(size),
-        integer(stored_size),
-        integer(values),
-        integer(encoding),
-        integer(level_encoding),
-    )
-
-
-def data_page_v2_header(size: int, values: int, nulls: int, encoding: int, levels: int) -> bytes:
-    """Of an uncompressed page of a flat column."""
-    length, count = integer(size), integer(values)
-    return b"\x15\x06\x15%b\x15%b\x5c\x15%b\x15%b\x15%b\x15%b\x15%b\x15\0\x12\0\0" % (
-        length,
-        length,
-        count,
-        integer(nulls),
-        count,
-        integer(encoding),
-        integer(levels),
-    )
-
-
-def dictionary_page_header(size: int, values: int, encoding: int) -> bytes:
-    """Of an uncompressed page."""
-    length = integer(size)
-    return b"\x15\x04\x15%b\x15%b\x4c\x15%b\x15%b\0\0" % (
-        length,
-        length,
-        integer(values),
-        integer(encoding),
-    )
-
-
 def open_reader(source: Any, **options: Any) -> Any:
     reader = ParquetReader()
-    reader.open(source, pre_buffer=False, arrow_extensions_enabled=True, **options)
+    reader.open(
+        source,
+        pre_buffer=False,
+        arrow_extensions_enabled=True,
+        page_checksum_verification=True,
+        **options,
+    )
     return reader
 
 
-def open_parts(*parts: Any) -> Any:
-    """A reader of the file made of these buffers. The first one lies at offset 4."""
-    # Unlike `bytes.join`, this lets other threads run while a dictionary is copied.
-    joined = np.concatenate([np.frombuffer(part, np.uint8) for part in (MAGIC, *parts)])
-    return open_reader(pa.BufferReader(pa.py_buffer(joined)))
+def open_parts(*parts: bytes) -> Any:
+    """A reader of the file made of these bytes. The first part lies at offset 4."""
+    return open_reader(pa.BufferReader(b"".join((MAGIC, *parts))))

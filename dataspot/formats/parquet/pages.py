@@ -1,51 +1,50 @@
-"""Lists the pages of a flat column chunk, from its page index or from its headers."""
+"""Lists the pages of a column chunk, from its page index or from its headers."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 from dataspot.formats.base import Claims
-from dataspot.formats.parquet import thrift
-from dataspot.formats.parquet.footer import MAX_FOOTER_BYTES, Chunk, is_list_of
-from dataspot.formats.parquet.headers import Walk, header_statistics
+from dataspot.formats.parquet.chunks import Chunk, PageList
+from dataspot.formats.parquet.core import CoreFile
+from dataspot.formats.parquet.footer import MAX_FOOTER_BYTES
+from dataspot.formats.parquet.reference import metadata
+from dataspot.formats.parquet.reference.headers import Walk
 from dataspot.formats.parquet.schema import Column
-from dataspot.formats.parquet.statistics import claims_from, claims_from_statistics
-from dataspot.storage.files import ByteSource, Damage, Range
+from dataspot.formats.parquet.statistics import claims_from
+from dataspot.storage.files import ByteSource, Damage
 
 _PAGE_BYTES = 1 << 20
 _PAGE_ROWS = 20_000
 
 
-@dataclass(slots=True)
-class PageList:
-    starts: list[int]
-    """The first row of each page that has rows, then the row count."""
-    ranges: list[Range]
-    dictionary: Range | None
-    headers: list[bytes] | None = None
-    """Set if the pages were found by walking."""
+def pages_in_index(
+    source: ByteSource, core: CoreFile | None, chunk: Chunk, rows: int
+) -> PageList | None:
+    """None if there is no index, or it leaves gaps or has empty pages: then only headers tell."""
+    if chunk.offset_index_size <= 0:
+        return None
+    data = _fetch_index(source, chunk.offset_index, chunk.offset_index_size)
+    offsets, sizes, starts = (core and core.offset_index(data)) or metadata.offset_index(data)
+    ends = [offset + size for offset, size in zip(offsets, sizes, strict=True)]
+    if not offsets or offsets[0] < chunk.start or ends != [*offsets[1:], chunk.start + chunk.size]:
+        return None
+    starts.append(rows)
+    if starts[0] != 0 or starts != sorted(starts) or min(sizes) <= 0:
+        raise Damage("the pages in an index do not add up to their row group")
+    if any(first == last for first, last in pairwise(starts)):
+        return None
+    dictionary = (chunk.start, offsets[0] - chunk.start) if offsets[0] > chunk.start else None
+    return PageList(starts, list(zip(offsets, sizes, strict=True)), dictionary)
 
 
-def list_pages(source: ByteSource, chunk: Chunk, writer: bytes) -> PageList:
-    if not chunk.values:
-        return PageList([0], [], None, headers=[])
-    if chunk.offset_index_size > 0 and (pages := _from_index(source, chunk)):
+def pages_by_headers(
+    source: ByteSource, core: CoreFile | None, chunk: Chunk, writer: bytes
+) -> PageList:
+    """Of a column with one value a row."""
+    if core and (pages := core.walk(chunk)):
         return pages
-    walk = _walk(source, chunk, writer)
-    return PageList(walk.starts, walk.ranges, walk.dictionary, headers=walk.headers)
-
-
-def _walk(source: ByteSource, chunk: Chunk, writer: bytes) -> Walk:
-    if pread := source.bare_pread():
-        walk = Walk(chunk, writer, pread)
-        try:
-            walk.advance(walk.end)
-        finally:
-            source.meter.charge(walk.bytes_read, walk.reads)
-        return walk
-    walk = Walk(chunk, writer, lambda length, offset: source.read(offset, length))
+    walk = Walk(chunk, writer, source.read)
     steps = _likely_pages(chunk, writer)
     while source.remote and walk.position < walk.end:
         left = walk.end - walk.position
@@ -54,7 +53,23 @@ def _walk(source: ByteSource, chunk: Chunk, writer: bytes) -> Walk:
         source.expect_walk(walk.position, left, steps)
         walk.advance(walk.position + 1)
     walk.advance(walk.end)
-    return walk
+    return PageList(walk.starts, walk.ranges, walk.dictionary, walk.statistics)
+
+
+def page_claims(
+    source: ByteSource, core: CoreFile | None, chunk: Chunk, column: Column, pages: PageList
+) -> Claims:
+    count = len(pages.ranges)
+    if pages.header_statistics:
+        stated = pages.header_statistics(bool(column.bounds and column.bounds.legacy))
+    elif chunk.column_index_size > 0:
+        data = _fetch_index(source, chunk.column_index, chunk.column_index_size)
+        stated = (core and core.column_index(data)) or metadata.column_index(data)
+        if len(stated[0]) != count:
+            raise Damage("a column index does not match its pages")
+    else:
+        return claims_from(None, column.optional, (), (), [-1] * count)
+    return claims_from(column.bounds, column.optional, *stated)
 
 
 def _likely_pages(chunk: Chunk, writer: bytes) -> int:
@@ -65,50 +80,7 @@ def _likely_pages(chunk: Chunk, writer: bytes) -> int:
     return max(1, by_rows, chunk.uncompressed_size // _PAGE_BYTES)
 
 
-def page_claims(source: ByteSource, chunk: Chunk, column: Column, pages: PageList) -> Claims:
-    if pages.headers is not None:
-        statistics = [header_statistics(header) for header in pages.headers]
-        return claims_from_statistics(column.bounds, column.optional, statistics)
-    count = len(pages.ranges)
-    if chunk.column_index_size <= 0:
-        return claims_from(None, column.optional, (), (), [-1] * count)
-    index = _read_index(source, chunk.column_index, chunk.column_index_size)
-    lists = [index.get(field) for field in (1, 2, 3)] + [index.get(5, [-1] * count)]
-    for kind, items in zip((bool, bytes, bytes, int), lists, strict=True):
-        if not is_list_of(kind, items) or len(items or ()) != count:
-            raise Damage("a column index does not match its pages")
-    entries = [
-        (None, None, nulls) if all_null else (low, high, nulls)
-        for all_null, low, high, nulls in zip(*lists, strict=True)
-    ]
-    return claims_from(column.bounds, column.optional, *zip(*entries, strict=True))
-
-
-def _read_index(source: ByteSource, offset: int, size: int) -> dict[int, Any]:
+def _fetch_index(source: ByteSource, offset: int, size: int) -> bytes:
     if size > MAX_FOOTER_BYTES or not 0 < offset <= source.file.size - size:
         raise Damage("a page index lies outside the file")
-    try:
-        index: dict[int, Any] = thrift.read_value(source.read(offset, size), 0, thrift.STRUCT)[0]
-    except IndexError:
-        raise Damage("a page index ends too soon") from None
-    return index
-
-
-def _from_index(source: ByteSource, chunk: Chunk) -> PageList | None:
-    """None if it leaves gaps or has empty pages: then only the headers can tell what is there."""
-    locations: Any = _read_index(source, chunk.offset_index, chunk.offset_index_size).get(1)
-    if not is_list_of(dict, locations):
-        raise Damage("a page index lists no pages")
-    offsets, sizes, starts = ([entry.get(field) for entry in locations] for field in (1, 2, 3))
-    if not is_list_of(int, offsets + sizes + starts):
-        raise Damage("a page index lacks a field")
-    ends = [offset + size for offset, size in zip(offsets, sizes, strict=True)]
-    if not offsets or offsets[0] < chunk.start or ends != [*offsets[1:], chunk.start + chunk.size]:
-        return None
-    starts.append(chunk.values)
-    if starts[0] != 0 or starts != sorted(starts) or min(sizes) <= 0:
-        raise Damage("the pages in an index do not add up to their row group")
-    if any(first == last for first, last in pairwise(starts)):
-        return None
-    dictionary = (chunk.start, offsets[0] - chunk.start) if offsets[0] > chunk.start else None
-    return PageList(starts, list(zip(offsets, sizes, strict=True)), dictionary)
+    return source.read(offset, size)

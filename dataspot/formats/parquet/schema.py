@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -25,17 +25,19 @@ from dataspot.values.meanings import Extension, with_extension, without_python_t
 MAX_NESTING = 100
 
 _INTERVAL, _VARIANT = 21, 16  # In parquet.thrift's ConvertedType and LogicalType.
-_STORED_AS_IS = {
-    minifile.INT32: (pa.int32(), pa.uint32(), pa.date32(), pa.time32("ms")),
-    minifile.INT64: (pa.int64(), pa.uint64(), pa.time64("us"), pa.time64("ns")),
-    minifile.FLOAT: (pa.float32(),),
-    minifile.DOUBLE: (pa.float64(),),
-}
 
 
 class Leaf(NamedTuple):
     physical: int
     repeated: bool
+
+
+class LeafShape(NamedTuple):
+    """What a row group's account of a leaf must agree with."""
+
+    physical: int
+    max_repetition: int
+    max_definition: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,12 +54,10 @@ class Column:
     """Whether it has one value a row, so that each page holds whole rows."""
     optional: bool
     raw_field: pa.Field
-    """As pyarrow decodes `elements`."""
+    """As either page reader decodes `elements`."""
     arrow_schema: bytes | None
     """What a file of this column alone must store to get `raw_field`, if anything."""
     int96_unit: str | None
-    width: int
-    """The bytes of a value, if PLAIN values are Arrow's values as they stand. Otherwise 0."""
     bounds: Bounds | None
 
     def finish(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -84,7 +84,7 @@ class FileSchema:
     def __init__(
         self, encoded: bytes, stored: bytes | None, writer: bytes, orders: tuple[int, ...]
     ) -> None:
-        self._nodes = _split(encoded)
+        self._encoded, self._nodes = encoded, _split(encoded)
         if stored is not None:
             stored = store_fields([without_python_types(field) for field in _load_fields(stored)])
         self._stored, self._writer, self._orders = stored, writer, orders
@@ -109,6 +109,18 @@ class FileSchema:
             self.positions.setdefault(name, []).append(position)
         self._columns: dict[tuple[int, str | None], Column] = {}
         self._by_units: dict[tuple[tuple[int, str], ...], pa.Schema] = {}
+
+    @cached_property
+    def leaf_shapes(self) -> list[LeafShape]:
+        leaves = minifile.open_parts(minifile.footer(self._encoded)).metadata.schema
+        return [
+            LeafShape(
+                minifile.PHYSICAL_TYPES.index(leaf.physical_type),
+                leaf.max_repetition_level,
+                leaf.max_definition_level,
+            )
+            for leaf in leaves
+        ]
 
     def arrow(self, int96_units: dict[int, str]) -> pa.Schema:
         key = tuple(int96_units.items())
@@ -178,21 +190,16 @@ class FileSchema:
             raw_field=raw_field,
             arrow_schema=stored,
             int96_unit=int96_unit,
-            width=0,
             bounds=None,
         )
         if not flat or field.type != raw_field.type:  # Statistics are those of the raw bytes.
             return column
         physical = node.leaves[0].physical
-        as_is = field.type in _STORED_AS_IS.get(physical, ()) or (
-            physical == minifile.INT64 and pa.types.is_timestamp(field.type)
-        )
         order = self._orders[node.first_leaf] if len(self._orders) == self.leaf_count else None
         # The statistics of ordered categories are alphabetical.
         ordered = getattr(self._decoded.field(position).type, "ordered", False)
         return replace(
             column,
-            width=field.type.byte_width if as_is else 0,
             bounds=None if ordered else bounds_of(field.type, physical, order, self._writer),
         )
 

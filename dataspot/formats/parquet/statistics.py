@@ -14,7 +14,6 @@ import pyarrow as pa
 
 from dataspot.formats.base import Claims
 from dataspot.formats.parquet import minifile
-from dataspot.formats.parquet.picker import Fields, number, payload
 from dataspot.values.times import tick
 
 _TYPE_ORDER, _IEEE_754_ORDER = 1, 2
@@ -98,21 +97,6 @@ def bounds_of(kind: pa.DataType, physical: int, order: int | None, writer: bytes
     if types.is_null(kind) or (scale is not None and _MISORDERS_DECIMALS.match(writer)):
         return None
     return Bounds(None, False, decimal_scale=scale, uuid=is_uuid)
-
-
-def claims_from_statistics(
-    bounds: Bounds | None, optional: bool, statistics: Sequence[Fields]
-) -> Claims:
-    """From the picked fields of Statistics structs, in the order of `footer.STATISTICS`."""
-    legacy = bounds is not None and bounds.legacy
-    lows, highs, nulls = [], [], []
-    for low, high, old_low, old_high, null_count in statistics:
-        if legacy and low is None and high is None:
-            low, high = old_low, old_high
-        lows.append(payload(low))
-        highs.append(payload(high))
-        nulls.append(number(null_count))
-    return claims_from(bounds, optional, lows, highs, nulls)
 
 
 def claims_from(

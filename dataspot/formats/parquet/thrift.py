@@ -6,15 +6,23 @@ IndexError, and any other fault raises Damage. No count in the input is trusted 
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeVar
 
 from dataspot.storage.files import Damage
 
 MAX_DEPTH = 32
 
+T = TypeVar("T")
+Struct = dict[int, Any]
+"""The values of a struct's fields, by their numbers."""
+
 TRUE, FALSE, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, SET, MAP, STRUCT, UUID = range(1, 14)
 FIXED_WIDTHS = {TRUE: 1, FALSE: 1, BYTE: 1, DOUBLE: 8, UUID: 16}
 """Of values in a list. A boolean field has no bytes of its own."""
+
+
+class Long(int):
+    """An I64. pyarrow ignores a field that has another width, so the width must be checked."""
 
 
 def read_varint(data: bytes, at: int) -> tuple[int, int]:
@@ -58,7 +66,8 @@ def read_value(data: bytes, at: int, kind: int, depth: int = 0) -> tuple[Any, in
     """A struct becomes a dict by field number."""
     if I16 <= kind <= I64:
         value, at = read_varint(data, at)
-        return (value >> 1) ^ -(value & 1), at
+        value = (value >> 1) ^ -(value & 1)
+        return Long(value) if kind == I64 else value, at
     if kind == BINARY:
         size, at = read_varint(data, at)
         if at + size > len(data):
@@ -72,9 +81,9 @@ def read_value(data: bytes, at: int, kind: int, depth: int = 0) -> tuple[Any, in
             raise IndexError
         return data[at:end], end
     if depth >= MAX_DEPTH:
-        raise too_deep()
+        raise Damage(f"its metadata nests deeper than the limit of {MAX_DEPTH} levels")
     if kind == STRUCT:
-        fields: dict[int, Any] = {}
+        fields: Struct = {}
         number = 0
         while True:
             number, kind, at = read_field(data, at, number)
@@ -91,15 +100,26 @@ def read_value(data: bytes, at: int, kind: int, depth: int = 0) -> tuple[Any, in
             item, at = read_value(data, at, kind, depth + 1)
             items.append(item)
         return items, at
-    raise unknown_kind()
+    raise Damage("its metadata holds a value of no known type")
 
 
-def too_deep() -> Damage:
-    return Damage(f"its metadata nests deeper than the limit of {MAX_DEPTH} levels")
+def field(struct: Struct, number: int, absent: T) -> T:
+    """A field's value, which must have the type of `absent`."""
+    value: T = struct.get(number, absent)
+    if type(value) is not type(absent):
+        raise Damage("a field of its metadata has the wrong type")
+    return value
 
 
-def unknown_kind() -> Damage:
-    return Damage("its metadata holds a value of no known type")
+def long_field(struct: Struct, number: int, absent: int = -1) -> int:
+    return int(field(struct, number, Long(absent)))
+
+
+def list_field(struct: Struct, number: int, kind: type[T]) -> list[T]:
+    items = field(struct, number, list[T]())
+    if any(type(item) is not kind for item in items):
+        raise Damage("a field of its metadata has the wrong type")
+    return items
 
 
 def varint(value: int) -> bytes:

@@ -8,6 +8,7 @@ import pytest
 
 from dataspot.formats.base import FileReader, Layout
 from dataspot.formats.parquet import ParquetFormat
+from dataspot.formats.parquet.choice import is_built
 from dataspot.storage.files import File, Meter, open_source
 
 
@@ -33,8 +34,17 @@ class Opened:
         return pa.concat_tables(tables)[0]
 
 
+@pytest.fixture(scope="module", params=["native", "python"])
+def page_reader(request):
+    if request.param == "native" and not is_built():
+        pytest.skip("the compiled core is not built")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DATASPOT_READER", request.param)
+        yield request.param
+
+
 @pytest.fixture(scope="module")
-def parquet(tmp_path_factory):
+def parquet(tmp_path_factory, page_reader):
     """Opens a path, a file's bytes, or a table written with pyarrow's options."""
     folder, numbers = tmp_path_factory.mktemp("parquet"), count()
 

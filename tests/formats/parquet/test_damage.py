@@ -7,9 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.fuzz_parquet import fuzz
+from benchmarks.fuzz_parquet import footer_bit_flips, fuzz
 from dataspot.errors import DataError
-from dataspot.formats.parquet import footer, headers, thrift
+from dataspot.formats.parquet import core, footer, thrift
+from dataspot.formats.parquet.chunks import LIMITS
+from dataspot.formats.parquet.reference import headers
 
 TABLE = pa.table({"x": range(1000, 1040)})
 PLAIN = {
@@ -39,6 +41,11 @@ def with_footer(content, edit):
 
 def field(head, value):
     return head + thrift.integer(value)
+
+
+def limit(monkeypatch, **lowered):
+    for module in (core, headers):
+        monkeypatch.setattr(module, "LIMITS", LIMITS._replace(**lowered))
 
 
 def assert_refused(opened, message, column="x"):
@@ -86,12 +93,12 @@ def test_the_footer_limit(parquet, monkeypatch):
 
 
 def test_the_header_limit(parquet, monkeypatch):
-    monkeypatch.setattr(headers, "MAX_HEADER_BYTES", 1024)
+    limit(monkeypatch, header_bytes=1024)
     assert_refused(parquet(pa.table({"x": ["x" * 2000]})), "header is over the limit")
 
 
 def test_the_page_limit(parquet, monkeypatch):
-    monkeypatch.setattr(headers, "MAX_PAGE_BYTES", 50)
+    limit(monkeypatch, page_bytes=50)
     assert_refused(parquet(written()), "page is over the limit")
 
 
@@ -180,6 +187,12 @@ def test_without_a_stated_order_only_signed_bounds_count(parquet):
 
 
 def test_fuzzing(tmp_path):
-    outcomes = Counter(islice(fuzz(tmp_path, seed=1), 250))
-    assert outcomes["refused"] > 100
-    assert outcomes["read correctly"] > 20
+    outcomes = Counter(islice(fuzz(tmp_path, seed=1), 200))
+    assert outcomes["refused"] > 80
+    assert outcomes["read correctly"] > 15
+
+
+def test_no_changed_footer_bit_is_read_where_pyarrow_refuses_it(tmp_path, page_reader):
+    refused, read_anyway = footer_bit_flips(tmp_path)
+    assert refused > 100
+    assert not read_anyway

@@ -1,6 +1,5 @@
 """Which reads happen, and what they are counted as."""
 
-import os
 import pickle
 import subprocess
 import sys
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from dataspot.errors import OverBudget
-from dataspot.formats.parquet import format, reader, stream
+from dataspot.formats.parquet import blocks, detail, format
 
 ROWS, PAGE = 100_000, 2000
 PAGE_BYTES = 8 * PAGE
@@ -25,37 +24,52 @@ TABLE = pa.table(
 OPTIONS = {"max_rows_per_page": PAGE, "write_batch_size": PAGE, "dictionary_pagesize_limit": 80_000}
 
 
-@pytest.fixture
-def preads(monkeypatch):
-    sizes, pread = [], os.pread
-
-    def recording(descriptor, length, offset):
-        sizes.append(length)
-        return pread(descriptor, length, offset)
-
-    monkeypatch.setattr(os, "pread", recording)
-    return sizes
-
-
 @pytest.mark.parametrize(("index", "finding"), [(True, 1), (False, 51)])
-def test_a_draw_reads_one_page_once(parquet, preads, index, finding):
+def test_a_draw_reads_one_page_once(parquet, index, finding):
     opened = parquet(TABLE, write_page_index=index, **OPTIONS)
-    preads.clear()
+    assert opened.reader.block_starts(0, "x").tolist() == list(range(0, ROWS + 1, PAGE))
+    to_find = opened.meter.bytes_read
     for _ in range(2):
-        assert opened.reader.block_starts(0, "x").tolist() == list(range(0, ROWS + 1, PAGE))
         assert opened.reader.read(0, "x", [(50_001, 50_002)])[0] == TABLE["x"][50_001]
-    assert len(preads) == opened.meter.requests == finding + 1
-    assert sum(preads) == opened.meter.bytes_read
-    assert PAGE_BYTES < preads[-1] < PAGE_BYTES + 200
+    assert to_find <= 51 * 256
+    assert opened.meter.requests == finding + 1
+    assert PAGE_BYTES < opened.meter.bytes_read - to_find < PAGE_BYTES + 200
     assert opened.meter.rows_decoded == PAGE
 
 
 @pytest.mark.parametrize("index", [False, True])
-def test_the_dictionary_is_read_once(parquet, preads, index):
+def test_the_dictionary_is_read_once(parquet, index):
     opened = parquet(TABLE, write_page_index=index, **OPTIONS)
     for row in (0, PAGE, 2 * PAGE):
         assert opened.reader.read(0, "x", [(row, row + 1)])[0] == TABLE["x"][row]
-    assert sum(size >= 80_000 for size in preads) == 1
+    assert 80_000 < opened.meter.bytes_read < 2 * 80_000
+
+
+def test_a_list_is_read_by_page_where_an_index_says_which_rows_each_holds(parquet):
+    opened = parquet(TABLE, write_page_index=True, **OPTIONS)
+    assert opened.reader.read(0, "list", [(50_001, 50_002)]).to_pylist() == [[50_001]]
+    assert opened.meter.rows_decoded == PAGE
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_a_field_is_read_from_its_own_pages(parquet, index):
+    nested = pa.StructArray.from_arrays(
+        [c.combine_chunks() for c in TABLE.columns], TABLE.column_names
+    )
+    options = OPTIONS | {"use_dictionary": False, "write_page_index": index}
+    opened = parquet(pa.table({"s": nested}), ["s.id"], **options)
+    assert opened.reader.read(0, "s.id", [(50_001, 50_002)]).to_pylist() == [50_001]
+    assert opened.meter.rows_decoded == PAGE
+    assert opened.meter.bytes_read < 2 * PAGE_BYTES
+    assert opened.reader.block_claims(0, "s.id").lows == list(range(0, ROWS, PAGE))
+    assert opened.layout.claims["s.id"].highs == [ROWS - 1]
+
+
+def test_small_row_groups_are_read_at_once(parquet):
+    opened = parquet(TABLE, row_group_size=1000)
+    for columns in (["id", "x"], ["list"], []):
+        table = opened.reader.read_units([3, 4, 5], columns)
+        assert (table.num_rows, table.columns) == (3000, TABLE[3000:6000].select(columns).columns)
 
 
 def test_claims_do_not_depend_on_what_was_read(parquet):
@@ -67,7 +81,7 @@ def test_claims_do_not_depend_on_what_was_read(parquet):
 
 
 def test_the_cache_is_bounded(parquet, monkeypatch):
-    monkeypatch.setattr(reader, "CACHE_BYTES", 3 * PAGE_BYTES)
+    monkeypatch.setattr(blocks, "CACHE_BYTES", 3 * PAGE_BYTES + 1000)
     opened = parquet(TABLE, **OPTIONS)
     assert opened.reader.read(0, "x", [(0, ROWS)]).equals(TABLE["x"])
     opened.reader.read(0, "x", [(ROWS - 3 * PAGE, ROWS)])
@@ -78,7 +92,7 @@ def test_the_cache_is_bounded(parquet, monkeypatch):
 
 @pytest.mark.parametrize(("cache", "decodes"), [(1 << 30, 1), (1000, 2)])
 def test_a_nested_column_is_one_block(parquet, monkeypatch, cache, decodes):
-    monkeypatch.setattr(reader, "CACHE_BYTES", cache)
+    monkeypatch.setattr(blocks, "CACHE_BYTES", cache)
     monkeypatch.setattr(format, "BATCH_ROWS", 30_000)
     opened = parquet(TABLE, **OPTIONS)
     assert opened.reader.block_starts(0, "list").tolist() == [0, ROWS]
@@ -92,7 +106,7 @@ def test_a_nested_column_is_one_block(parquet, monkeypatch, cache, decodes):
 @pytest.mark.parametrize("columns", [[], ["x"], ["list", "id", "x"], ["id", "id"]])
 def test_streams_are_cut_alike(parquet, monkeypatch, columns, whole):
     monkeypatch.setattr(format, "BATCH_ROWS", 30_000)
-    monkeypatch.setattr(stream, "WHOLE_CHUNKS_BYTES", whole)
+    monkeypatch.setattr(detail, "WHOLE_CHUNKS_BYTES", whole)
     opened = parquet(TABLE, **OPTIONS)
     tables = list(opened.reader.stream(0, columns))
     assert [table.num_rows for table in tables] == [30_000, 30_000, 30_000, 10_000]
@@ -111,7 +125,7 @@ def test_wide_rows_make_short_batches(parquet, monkeypatch):
 @pytest.mark.parametrize("whole", [1 << 30, 1])
 @pytest.mark.parametrize("allowance", [1000, 200_000])
 def test_the_allowance_is_never_passed(parquet, monkeypatch, whole, allowance):
-    monkeypatch.setattr(stream, "WHOLE_CHUNKS_BYTES", whole)
+    monkeypatch.setattr(detail, "WHOLE_CHUNKS_BYTES", whole)
     for way in ("by_page", "by_stream"):
         opened = parquet(TABLE, allowance=allowance, **OPTIONS)
         with pytest.raises(OverBudget):

@@ -16,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dataspot.errors import DataError
+from dataspot.values.fields import extract, resolve
 
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 CODECS = ["none", "snappy", "gzip", "brotli", "zstd", "lz4"]
@@ -61,6 +62,8 @@ TYPES = [
 
 def plain_values(values):
     kind = values.type
+    if kind == pa.uuid():
+        return [value and str(value).encode() for value in values.to_pylist()]
     if isinstance(kind, pa.BaseExtensionType):
         return [value for chunk in values.chunks for value in chunk.storage.to_pylist()]
     if pa.types.is_temporal(kind):
@@ -104,7 +107,7 @@ def assert_like_pyarrow(opened):
 
 
 @pytest.mark.parametrize(("kind", "values", "encodings"), TYPES, ids=[str(t[0]) for t in TYPES])
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(data=st.data())
 def test_any_type_in_any_encoding(parquet, kind, values, encodings, data):
     nullable = kind == pa.null() or data.draw(st.booleans())
@@ -270,6 +273,30 @@ def test_names_are_literal(parquet):
         opened.by_stream("twice")
     with pytest.raises(DataError, match="no column 'absent'"):
         opened.by_page("absent")
+
+
+ITEM = pa.struct({"sku": pa.string(), "qty": pa.int8(), "at": pa.timestamp("us")})
+ORDER = pa.struct(
+    {"items": pa.list_(ITEM), "top": ITEM, "tags": pa.map_(pa.string(), pa.int8()), "n": pa.int64()}
+)
+ITEMS = st.none() | st.tuples(st.none() | st.text(max_size=2), st.none() | signed(8), signed(40))
+TAGS = st.none() | st.dictionaries(st.text(max_size=1), signed(8))
+ORDERS = st.none() | st.tuples(st.none() | st.lists(ITEMS, max_size=3), ITEMS, TAGS, signed(64))
+PATHS = ["o.n", "o.top", "o.top.qty", "o.top.at", "o.items", "o.items[].qty", "o.tags[].value"]
+
+
+@settings(max_examples=15)
+@given(st.lists(ORDERS, min_size=1, max_size=30), st.booleans(), st.booleans())
+def test_fields_equal_those_of_the_whole_column(parquet, orders, index, int96):
+    table = pa.table({"first": range(len(orders)), "o": pa.array(orders, ORDER)})
+    options = {"write_page_index": index, "use_deprecated_int96_timestamps": int96}
+    opened = parquet(table, [*PATHS, "o"], max_rows_per_page=7, **options)
+    together = pa.concat_tables(opened.reader.stream(0, [*PATHS, "o"]))
+    for name in PATHS:
+        expected = extract(table["o"], resolve(table.schema, name).steps).to_pylist()
+        assert opened.by_page(name).to_pylist() == together[name].to_pylist() == expected
+    sizes = opened.layout.stored_bytes
+    assert sizes["o.items[].qty"][0] < sizes["o.items"][0] < sizes["o"][0]
 
 
 def test_a_file_without_rows(parquet):

@@ -1,0 +1,86 @@
+"""The compiled core, whose source is in `native/`. Only `core.py` imports it.
+
+Whatever it cannot read, or doubts, raises `Declined`. Reading and decoding release the GIL.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import final
+
+from dataspot.formats.parquet.chunks import Chunk, Encoded, Limits, StatedChunk
+from dataspot.storage.files import Range
+
+class Declined(Exception): ...
+
+def find_schema(footer: bytes) -> bytes: ...
+def offset_index(data: bytes) -> tuple[list[int], list[int], list[int]]: ...
+def column_index(data: bytes) -> Encoded: ...
+
+@final
+class Schema:
+    def __init__(self, footer: bytes) -> None: ...
+
+@final
+class Footer:
+    def __init__(self, footer: bytes, schema: Schema) -> None: ...
+    @property
+    def writer(self) -> bytes: ...
+    @property
+    def key_values(self) -> list[tuple[bytes, bytes]]: ...
+    @property
+    def orders(self) -> list[int]: ...
+    @property
+    def rows(self) -> list[int]: ...
+    @property
+    def decoded_sizes(self) -> list[int]: ...
+    def values(self, leaf: int) -> list[int]: ...
+    def chunks(self, leaf: int) -> list[StatedChunk]: ...
+    def statistics(self, leaf: int, legacy: bool) -> Encoded: ...
+
+@final
+class Source:
+    def __init__(
+        self,
+        read_many: Callable[[Sequence[Range]], list[bytes]],
+        descriptor: int | None,
+        file_size: int,
+    ) -> None: ...
+    def take_counts(self) -> tuple[int, int]: ...
+
+@final
+class Walk:
+    def __init__(self, source: Source, chunk: Chunk, limits: Limits) -> None: ...
+    @property
+    def starts(self) -> list[int]: ...
+    @property
+    def ranges(self) -> list[Range]: ...
+    @property
+    def dictionary(self) -> Range | None: ...
+    def statistics(self, legacy: bool) -> Encoded: ...
+
+@final
+class Column:
+    def __init__(self, footer: bytes, field: object) -> None: ...
+
+@final
+class ChunkReader:
+    def __init__(
+        self,
+        source: Source,
+        column: Column,
+        chunk: Chunk,
+        limits: Limits,
+        dictionary_range: Range | None,
+    ) -> None: ...
+    def decode(self, ranges: Sequence[Range], rows: Sequence[int]) -> object: ...
+
+@final
+class Stream:
+    def __init__(
+        self,
+        source: Source,
+        columns: Sequence[tuple[Column, Sequence[Sequence[Chunk]]]],
+        limits: Limits,
+        batch_rows: int,
+        piece_bytes: int,
+    ) -> None: ...
+    def next_batch(self, rows: int, last: bool) -> list[object]: ...
