@@ -38,6 +38,9 @@ impl Column {
             let field = Arc::new(Field::try_from(field)?);
             let metadata = ParquetMetaDataReader::decode_metadata(footer)?;
             let schema = metadata.file_metadata().schema_descr();
+            // The crate makes rows out of damaged levels that pyarrow refuses.
+            let has_lists = schema.columns().iter().any(|leaf| leaf.max_rep_level() > 0);
+            require(!has_lists, "lists are left to pyarrow")?;
             let hint = Fields::from([field.clone()]);
             let levels = parquet_to_arrow_field_levels(schema, ProjectionMask::all(), Some(&hint))?;
             Ok(Self {

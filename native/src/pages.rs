@@ -57,9 +57,8 @@ impl ChunkReader {
             let mut needs_dictionary = false;
             for (page, &rows) in fetched.iter().zip(&rows) {
                 let header = self.header_of(page)?;
-                let counted = header.values == rows || leaf.max_rep_level() > 0;
                 require(
-                    counted && !header.is_dictionary(),
+                    header.values == rows && !header.is_dictionary(),
                     "not the page that was listed",
                 )?;
                 needs_dictionary |= header.uses_dictionary();

@@ -149,11 +149,6 @@ impl ChunkPages {
             if !is_dictionary {
                 self.values += values;
             }
-            // pyarrow takes an empty page of a list for its end, and so refuses the file.
-            require(
-                is_dictionary || values > 0 || self.leaf.max_rep_level() == 0,
-                "an empty page",
-            )?;
             if is_dictionary || values > 0 {
                 return decompress(page, &self.leaf, self.chunk.codec).map(Some);
             }

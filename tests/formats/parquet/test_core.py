@@ -44,7 +44,7 @@ def test_common_files_need_no_python_reader(parquet, tmp_path, writer, without_t
     else:
         pq.write_table(pa.table(rows), path, compression=writer, write_page_checksum=True)
     opened, expected = parquet(path), pq.read_table(path)
-    for name in expected.column_names:
+    for name in set(expected.column_names) - {"pair"}:  # Lists are left to pyarrow.
         assert opened.by_page(name) == opened.by_stream(name) == expected[name]
         assert len(opened.reader.block_claims(0, name).lows) >= 1
 
