@@ -1,4 +1,4 @@
-"""`${NAME}` and `${NAME:-default}`, expanded once inside parsed scalars."""
+"""`${NAME}`, `${NAME:-default}` and `${TODAY-7}`, expanded once inside parsed scalars."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 import re
 from collections import ChainMap
 from collections.abc import Collection, Mapping
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from dataspot.errors import ConfigError
 from dataspot.yaml_tree import Node
@@ -14,7 +14,7 @@ from dataspot.yaml_tree import Node
 MAX_VARIABLES = 1000
 """In one value."""
 
-_VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?\})?")
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*)| *([+-]) *([0-9]{1,9}))?\})?")
 # Comments are parts of their own, so that an apostrophe in one opens no quote.
 _SQL_PART = re.compile(rf"""'[^']*'?|"[^"]*"?|--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|{_VARIABLE.pattern}""")
 _URL_WITH_SECRET = re.compile(r"\A[^/]*://.*?(?:@|\?\w+=)")
@@ -55,7 +55,7 @@ class Variables:
         if template.count("${") > MAX_VARIABLES:
             cause = f"a value has more than the limit of {MAX_VARIABLES:,} variables"
             raise ConfigError(cause, place, "Put their text together in one.")
-        names = [name for name, _ in _VARIABLE.findall(template)]
+        names = [name for name, *_ in _VARIABLE.findall(template)]
 
         def replaced(text: str, quote: str = "") -> str:
             return _VARIABLE.sub(lambda match: self._value(match, place, quote), text)
@@ -69,11 +69,11 @@ class Variables:
         return text
 
     def _value(self, match: re.Match[str], place: str, quote: str) -> str:
-        name, default = match.groups()
+        name, default, sign, days = match.groups()
         if match[0] == "$${":
             return "${"
         if name is None:
-            hint = "Write ${NAME} or ${NAME:-default}; $${ stands for a literal ${."
+            hint = "Write ${NAME}, ${NAME:-default} or ${TODAY-7}; $${ stands for a literal ${."
             raise ConfigError("a variable is not closed or has no valid name", place, hint)
         value = self._values.get(name)
         if value is not None:
@@ -85,7 +85,20 @@ class Variables:
             state = "not set" if value is None else "empty"
             hint = f"Pass --set {name}=VALUE, export it, or write ${{{name}:-default}}."
             raise ConfigError(f"the variable {name} is {state}", place, hint)
+        if days is not None:
+            return _days_from(value, int(sign + days), match[0], place)
         return value.replace(quote, quote * 2) if quote else value
+
+
+def _days_from(day: str, days: int, variable: str, place: str) -> str:
+    try:
+        return (date.fromisoformat(day) + timedelta(days=days)).isoformat()
+    except ValueError:
+        hint = "Set it like 2026-03-01. For a default, write ${NAME:-default}."
+        raise ConfigError(f"{variable} needs a variable that holds a date", place, hint) from None
+    except OverflowError:
+        hint = "The offset counts days."
+        raise ConfigError(f"{variable} is outside the years 1 to 9999", place, hint) from None
 
 
 def _quote_of(part: str) -> str:

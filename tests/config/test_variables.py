@@ -43,6 +43,9 @@ def test_expansion(text, result):
         ("${ A }", "no valid name"),
         ("${A:x}", "no valid name"),
         ("${UNSET_HERE:-${A}}", "not closed"),
+        ("${TODAY-7d}", "TODAY-7}; "),
+        ("${A-7}", "holds a date"),
+        ("${TODAY+999999999}", "outside the years"),
     ],
 )
 def test_refusals(text, words):
@@ -59,6 +62,16 @@ def test_given_values_come_first_then_dates_then_the_environment(monkeypatch):
 
 def test_today_is_the_date_in_the_zone_of_as_of():
     assert expanded("${TODAY}", "2026-03-01T23:30-08:00") == "2026-03-01"
+
+
+def test_offsets_count_days():
+    text = expanded("${TODAY-7} ${TODAY+1} ${TODAY - 0} ${YESTERDAY-1}", "2024-03-01")
+    assert text == "2024-02-23 2024-03-02 2024-03-01 2024-02-28"
+
+
+def test_offsets_follow_a_given_date():
+    text = expanded("${TODAY-1} ${DAY+1}", "2024-03-01", TODAY="2020-01-01", DAY="2021-12-31")
+    assert text == "2019-12-31 2022-01-01"
 
 
 def test_a_value_is_never_read_as_yaml(tmp_path):
