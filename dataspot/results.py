@@ -81,6 +81,29 @@ class GroupValue:
     expected: JsonScalar | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class SeriesPoint:
+    """A measure in one group or one run, with the band that it had to keep."""
+
+    label: str
+    """The group's key, such as "day=2026-03-01", or the run's `as_of`."""
+    value: JsonScalar | None
+    """For a sampled run, the middle of its interval."""
+    min: JsonScalar | None = None
+    max: JsonScalar | None = None
+    """None where that end is open, or where the point was not judged."""
+    verdict: Verdict | None = None
+    """None for a group that only serves as baseline."""
+
+
+@dataclass(frozen=True)
+class PastVerdict:
+    """How a rule did in an earlier run of `--history`."""
+
+    started_at: str
+    verdict: Verdict
+
+
 @dataclass
 class Cost:
     """Reading, counted where it happens."""
@@ -124,6 +147,13 @@ class RuleResult:
     """The value that it was compared with, such as another dataset's."""
     groups: list[GroupValue] = field(default_factory=list)
     """A capped list of the groups that fail."""
+    series_of: Literal["groups", "runs"] | None = None
+    series: list[SeriesPoint] = field(default_factory=list)
+    """A capped list, in order of key or of time. Empty where `witnesses` hides values."""
+    past_verdicts: list[PastVerdict] = field(default_factory=list)
+    """A capped list, oldest first, without this run's."""
+    scope_fingerprint: str | None = None
+    """Of the files and filter that gave `value`: runs that share it count once in a baseline."""
     tolerance: Number | None = None
     detect: Number | None = None
     confidence: Number = 0.95

@@ -33,14 +33,19 @@ def load(path: str | os.PathLike[str], cls: type[Loaded]) -> Loaded: ...
 def load(path: str | os.PathLike[str], cls: type[Findings] = Findings) -> Findings:
     """The report saved at `path`, as an instance of `cls`. Unknown keys are ignored."""
     place = os.fspath(path)
-    document = _parse(_read(place), place)
+    return cls(**vars(from_bytes(_read(place), place)))
+
+
+def from_bytes(content: bytes, place: str) -> Findings:
+    """The report with this content. `place` names it in errors."""
+    document = _parse(content, place)
     version = document.get("format_version") if isinstance(document, dict) else None
     if type(version) is not int or version < 1:
         raise ConfigError("this is JSON, but not a dataspot report", place, SAVE_AGAIN)
     if version > FORMAT_VERSION:
         cause = f"the report has format {version}, and this dataspot reads up to {FORMAT_VERSION}"
         raise ConfigError(cause, place, "Upgrade dataspot to read it.")
-    findings = cls(**vars(_validated(document, place)))
+    findings = _validated(document, place)
     if findings.verdict == "pass" and (
         not findings.rules or gate_verdict(findings.rules) != "pass"
     ):
@@ -60,8 +65,12 @@ def _read(place: str) -> bytes:
         raise ConfigError("there is no such report", place, SAVE_AGAIN) from None
     except OSError as error:
         raise ConfigError(f"cannot read the report: {error.strerror}", place) from None
+    raise too_large(place)
+
+
+def too_large(place: str) -> ConfigError:
     cause = f"the file is larger than {MAX_BYTES // 2**20} MiB, the limit for a report"
-    raise ConfigError(cause, place, "Check that it is the report, and not data.")
+    return ConfigError(cause, place, "Check that it is the report, and not data.")
 
 
 def _parse(content: bytes, place: str) -> Any:
