@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
@@ -13,12 +13,14 @@ import numpy as np
 import pyarrow as pa
 
 from dataspot.datasets.fragments import Fragment
-from dataspot.datasets.rows import FILE_COLUMN, Rows, position_of
+from dataspot.datasets.rows import FILE_COLUMN, Rows, Runs, position_of
 from dataspot.errors import DataError
 from dataspot.formats.base import Claims, FileReader, Format, Layout, Span
 from dataspot.values.arrays import blank_table
 from dataspot.values.plain import plain
 from dataspot.values.unifying import bounds_apply, conform
+
+_BATCH_ROWS = 1 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +128,17 @@ class UnitReader:
         cuts = [self.block_starts(column) for column in columns] or [np.array([0, self.rows])]
         return cuts[0] if len(cuts) == 1 else np.unique(np.concatenate(cuts))
 
+    def blocks_of(self, starts: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """For each position, the number of its block."""
+        return starts.searchsorted(positions - self.start, "right") - 1
+
+    def outside(
+        self, starts: np.ndarray, blocks: Collection[int], rows: Rows, mask: np.ndarray
+    ) -> np.ndarray:
+        """The indices of the masked rows that are in none of these blocks."""
+        masked = np.flatnonzero(mask)
+        return masked[~np.isin(self.blocks_of(starts, rows.at(masked)), list(blocks))]
+
     def read(self, columns: Sequence[str], spans: Sequence[Span]) -> Rows:
         """The rows of ascending, disjoint spans."""
         if not spans:
@@ -137,11 +150,22 @@ class UnitReader:
             for start, stop in spans:
                 for block in range(bisect_right(starts, start) - 1, bisect_left(starts, stop)):
                     self._touched[name, block] = starts[block + 1] - starts[block]
-        ranges = [range(self.start + start, self.start + stop) for start, stop in spans]
-        if len(ranges) == 1:
-            return self._rows(stored, columns, ranges[0])
-        positions = np.concatenate([np.arange(span.start, span.stop) for span in ranges])
-        return self._rows(stored, columns, positions)
+        firsts, lengths = [self.start + a for a, _ in spans], [b - a for a, b in spans]
+        if len(spans) == 1:
+            return self._rows(stored, columns, range(firsts[0], firsts[0] + lengths[0]))
+        return self._rows(stored, columns, Runs(firsts, lengths))
+
+    def read_blocks(
+        self, columns: Sequence[str], starts: np.ndarray, blocks: Sequence[int]
+    ) -> Iterator[tuple[list[int], Rows]]:
+        """Ascending blocks with their rows, in batches, since a unit can be of any size."""
+        batch, size = [], 0
+        for block in blocks:
+            batch.append(block)
+            size += starts[block + 1] - starts[block]
+            if size >= _BATCH_ROWS or block == blocks[-1]:
+                yield batch, self.read(columns, spans_of(starts, batch))
+                batch, size = [], 0
 
     def read_at(self, columns: Sequence[str], positions: np.ndarray) -> Rows:
         """Single rows, by ascending and distinct position."""
@@ -172,7 +196,7 @@ class UnitReader:
         return self._rows(stored, columns, range(first, first + table.num_rows))
 
     def _rows(
-        self, stored: dict[str, pa.ChunkedArray], columns: Sequence[str], where: np.ndarray | range
+        self, stored: dict[str, pa.ChunkedArray], columns: Sequence[str], where: range | Runs
     ) -> Rows:
         self.saw_rows = True
         if not columns:

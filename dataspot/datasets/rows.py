@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,11 +29,35 @@ def file_and_row(position: int) -> tuple[int, int]:
     return divmod(position, 1 << ROW_BITS)
 
 
+class Runs:
+    """The positions of ascending runs of rows. It answers as an array of them all would."""
+
+    def __init__(self, firsts: Sequence[int], lengths: Sequence[int]) -> None:
+        self._firsts = np.array(firsts, np.int64)
+        self._offsets = np.array(list(accumulate(lengths, initial=0)), np.int64)
+
+    def __len__(self) -> int:
+        return int(self._offsets[-1])
+
+    def __getitem__(self, rows: Any) -> Any:
+        runs = self._offsets.searchsorted(rows, "right") - 1
+        return self._firsts[runs] + (rows - self._offsets[runs])
+
+    def searchsorted(self, positions: np.ndarray) -> np.ndarray:
+        runs = self._firsts[1:].searchsorted(positions, "right")
+        within = np.maximum(positions - self._firsts[runs], 0)
+        return np.minimum(self._offsets[runs] + within, self._offsets[runs + 1])
+
+    def as_array(self) -> np.ndarray:
+        shifts = np.repeat(self._firsts - self._offsets[:-1], np.diff(self._offsets))
+        return shifts + np.arange(len(self))
+
+
 @dataclass(frozen=True)
 class Rows:
     table: pa.Table
-    where: np.ndarray | range
-    """A range for consecutive rows, which spares a scan an array for each batch."""
+    where: np.ndarray | range | Runs
+    """The rows' positions. A range or runs spare each batch an array."""
 
     def __len__(self) -> int:
         return len(self.where)
@@ -40,6 +65,8 @@ class Rows:
     @property
     def positions(self) -> np.ndarray:
         where = self.where
+        if isinstance(where, Runs):
+            return where.as_array()
         return np.arange(where.start, where.stop) if isinstance(where, range) else where
 
     def at(self, rows: np.ndarray) -> np.ndarray:
@@ -49,17 +76,23 @@ class Rows:
         """The inverse of `at`, for rows in order."""
         if isinstance(self.where, range):
             return positions - self.where.start
-        return np.searchsorted(self.where, positions)
+        return self.where.searchsorted(positions)
 
     def take(self, rows: np.ndarray) -> Rows:
         table = self.table.take(rows) if self.table.num_columns else blank_table(len(rows))
         return Rows(table, self.at(rows))
 
+    def slice(self, start: int, stop: int) -> Rows:
+        return Rows(self.table.slice(start, stop - start), self.at(np.arange(start, stop)))
+
     def filter(self, mask: np.ndarray | None) -> Rows:
         return self if mask is None or mask.all() else self.take(np.flatnonzero(mask))
 
     def select(self, columns: Iterable[str]) -> Rows:
-        return Rows(self.table.select(list(dict.fromkeys(columns))), self.where)
+        names = list(dict.fromkeys(columns))
+        return (
+            self if names == self.table.schema.names else Rows(self.table.select(names), self.where)
+        )
 
     def in_order(self) -> Rows:
         """Sorted by position, with each row once."""
@@ -90,7 +123,7 @@ class Rows:
         return cls(table if table.num_columns else blank_table(len(positions)), positions)
 
 
-def _one_range(places: Sequence[np.ndarray | range]) -> range | None:
+def _one_range(places: Sequence[np.ndarray | range | Runs]) -> range | None:
     ranges = [place for place in places if isinstance(place, range)]
     if len(ranges) < len(places) or any(a.stop != b.start for a, b in pairwise(ranges)):
         return None

@@ -20,6 +20,9 @@ from dataspot.errors import OverBudget, explained
 from dataspot.requests import Fold, Open, Request, Scan, Shuffle, Steps, Visit
 from dataspot.results import Cost
 
+_SMALL_SCAN = 4
+"""Scans of up to so many times the rows of the smallest run in one round with it."""
+
 
 @dataclass(eq=False)
 class Runner:
@@ -111,10 +114,14 @@ class Engine:
         self._share([runner for runner in runners if runner.max_bytes is None], "sampling", None)
 
     def _scan(self, runners: list[Runner]) -> None:
+        # Small scans go first. A join that loads its other side then shares the large scan.
+        scans = {r: r.request for r in runners if isinstance(r.request, Scan)}
+        smallest = min(scan.dataset.rows for scan in scans.values())
+        small = {s.dataset.name for s in scans.values() if s.dataset.rows <= _SMALL_SCAN * smallest}
         allowed = []
-        for runner in runners:
-            scan = runner.request
-            assert isinstance(scan, Scan)
+        for runner, scan in scans.items():
+            if scan.dataset.name not in small:
+                continue
             refusal = _attempt(
                 partial(runner.reserve, partial(scan.dataset.stored_bytes, scan.columns))
             )

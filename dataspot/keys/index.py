@@ -104,17 +104,34 @@ def repeated_values(values: np.ndarray) -> np.ndarray:
     return again[np.r_[True, again[1:] != again[:-1]]] if len(again) else again
 
 
+def may_repeat(keys: Keys) -> bool:
+    """A quick test. False is certain, but True may come from two keys with one hash."""
+    if len(keys[0]) < 2 or _integers_ascend(keys):
+        return False
+    return len(repeated_values(hash_keys(keys))) > 0
+
+
+def _integers_ascend(keys: Keys) -> bool:
+    """Whether the leading integer parts alone put each key after the one before it."""
+    rises = tied = None
+    for part in keys:
+        if part.type != pa.int64() or part.null_count:
+            break
+        values = part.to_numpy()
+        before, after = values[:-1], values[1:]
+        rises = after > before if tied is None else rises | (tied & (after > before))
+        if rises.all():
+            return True
+        tied = after == before if tied is None else tied & (after == before)
+        if not (rises | tied).all():
+            break
+    return False
+
+
 def repeats(keys: Keys) -> tuple[np.ndarray, np.ndarray]:
     """The rows whose key occurred earlier, and for each the first row with that key."""
-    none = np.empty(0, np.int64)
-    if len(keys[0]) < 2:
-        return none, none
-    lead = keys[0]
-    if lead.type == pa.int64() and not lead.null_count:
-        values = lead.to_numpy()
-        if (values[1:] > values[:-1]).all():
-            return none, none
-    if not len(repeated_values(hash_keys(keys))):
+    if not may_repeat(keys):
+        none = np.empty(0, np.int64)
         return none, none
     firsts = KeyIndex(keys).firsts
     later = np.flatnonzero(firsts != np.arange(len(firsts)))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dataspot.checkers.search import ancestors
-from dataspot.datasets.reading import UnitReader, blocks_at, spans_of
+from dataspot.datasets.reading import UnitReader, spans_of
 from dataspot.datasets.rows import Rows
 from dataspot.keys.order import PlainKey, plain_keys
 from dataspot.methods.check import Goal
@@ -235,34 +235,33 @@ def _draw_in_unit(
 ) -> _Drawn:
     blocks = _Blocks(ordering, reader)
     fences = cache(blocks.claimed_fence), cache(blocks.decoded_fence)
-    owners = np.searchsorted(blocks.starts, positions - reader.start, "right") - 1
+    owners = reader.blocks_of(blocks.starts, positions)
+    visited = sorted({*owners.tolist(), *_blocks_out_of_order(ordering, blocks)})
     outcomes = np.full(len(positions), OUT, np.int8)
     keys, to_compare, tallies = [], [], []
-    visited = sorted(
-        {
-            *blocks_at(blocks.starts, positions - reader.start),
-            *_blocks_out_of_order(ordering, blocks),
-        }
-    )
-    for block in visited:
-        rows, ours = blocks.read(block), np.flatnonzero(owners == block)
+    for batch, rows in reader.read_blocks(ordering.reading, blocks.starts, visited):
+        ours = np.arange(*owners.searchsorted([batch[0], batch[-1] + 1]))
         live, failing = ordering.scope.masks(rows)
-        kept, at = rows.filter(live), rows.index_of(positions[ours])
-        tally, removed = ordering.misplaced(kept)
         if failing is not None:
-            outcomes[ours[failing[at]]] = PROVEN
-            tally = merge_tallies(
-                [tally, tally_of(rows, np.flatnonzero(failing), ordering.columns)]
-            )
-        if block not in counted_blocks:
-            tallies.append(tally)
-        ours = ours if live is None else ours[live[at]]
-        at = kept.index_of(positions[ours])
-        ends = np.array([0, len(kept) - 1] if len(kept) else [], np.int64)
-        to_compare.append(kept.take(np.append(at, ends)).select(ordering.columns))
-        misplaced = set(removed.tolist())
+            outcomes[ours[failing[rows.index_of(positions[ours])]]] = PROVEN
+            nulls = reader.outside(blocks.starts, counted_blocks, rows, failing)
+            tallies.append(tally_of(rows, nulls, ordering.columns))
+        if live is not None:
+            ours = ours[live[rows.index_of(positions[ours])]]
+        kept = rows.filter(live).select(ordering.columns)
+        cuts = [*kept.index_of(reader.start + blocks.starts[batch]).tolist(), len(kept)]
+        misplaced: set[int] = set()
+        for number in _pieces_with_descents(ordering, kept, cuts):
+            tally, removed = ordering.misplaced(kept.slice(cuts[number], cuts[number + 1]))
+            misplaced.update((removed + cuts[number]).tolist())
+            if batch[number] not in counted_blocks:
+                tallies.append(tally)
+        at = kept.index_of(positions[ours]).tolist()
+        ends = [end for start, stop in pairwise(cuts) if start < stop for end in (start, stop - 1)]
+        to_compare.append(kept.take(np.array([*at, *ends], np.int64)))
         drawn_keys = plain_keys(to_compare[-1].table, ordering.columns)
-        for draw, row, key in zip(ours.tolist(), at.tolist(), drawn_keys, strict=False):
+        for draw, row, key in zip(ours.tolist(), at, drawn_keys, strict=False):
+            block = int(owners[draw])
             path = ((b, block >= b) for b in ancestors(block, blocks.count))
             if row in misplaced:
                 outcomes[draw] = PROVEN
@@ -272,6 +271,15 @@ def _draw_in_unit(
             else:
                 outcomes[draw] = SUSPECT
     return _Drawn(outcomes, keys, Rows.concat(to_compare), visited, merge_tallies(tallies))
+
+
+def _pieces_with_descents(ordering: Ordering, rows: Rows, cuts: Sequence[int]) -> list[int]:
+    """The numbers of the pieces between `cuts` that are out of order within themselves."""
+    falls = ordering.descents(rows)
+    if not len(falls):
+        return []
+    inner = falls[~np.isin(falls, cuts)]
+    return np.unique(np.searchsorted(cuts, inner, "right") - 1).tolist()
 
 
 def _blocks_out_of_order(ordering: Ordering, blocks: _Blocks) -> tuple[int, ...]:

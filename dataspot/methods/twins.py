@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from dataspot.datasets.reading import UnitReader, blocks_at, spans_of
+from dataspot.datasets.reading import UnitReader, spans_of
 from dataspot.datasets.rows import Rows
-from dataspot.keys.index import repeats
+from dataspot.keys.index import may_repeat, repeats
 from dataspot.keys.membership import key_set
 from dataspot.methods.check import Goal
 from dataspot.methods.costs import Estimate, blocks_estimate, claim_ranks
@@ -108,26 +109,31 @@ def _draw_in_unit(
     scope, codec = matcher.scope, matcher.codec
     columns, lead = scope.reading(codec.columns), matcher.steering or codec.columns[0]
     starts, counter = reader.block_starts(lead), Repeats(scope, codec)
-    owners = np.searchsorted(starts, positions - reader.start, "right") - 1
-    outcomes = np.full(len(positions), OUT, np.int8)
+    owners = reader.blocks_of(starts, positions)
+    blocks = sorted(set(owners.tolist()))
+    outcomes = np.full(len(positions), CLEAN, np.int8)
     drawn, twins, tallies = [], [], []
-    blocks = blocks_at(starts, positions - reader.start)
-    for block in blocks:
-        rows, ours = reader.read(columns, spans_of(starts, [block])), owners == block
+    for batch, rows in reader.read_blocks(columns, starts, blocks):
+        ours = np.arange(*owners.searchsorted([batch[0], batch[-1] + 1]))
         live, failing = scope.masks(rows)
         at = rows.index_of(positions[ours])
-        alive = np.ones(len(at), bool) if live is None else live[at]
-        failed = np.zeros(len(at), bool) if failing is None else failing[at]
-        outcomes[ours] = np.where(failed, PROVEN, np.where(alive, CLEAN, OUT))
-        drawn.append(rows.take(at[alive]).select(codec.columns))
-        kept = rows.filter(live)
-        surplus, later = counter.among(kept)
-        if len(later):
-            twins.append(matcher.matches(key_set(codec(drawn[-1].table)), kept))
-        if block not in counted_blocks:
-            tallies.append(surplus)
+        if failing is not None:
+            nulls = reader.outside(starts, counted_blocks, rows, failing)
+            tallies.append(tally_of(rows, nulls, codec.columns))
+        if live is not None:
+            outcomes[ours[~live[at]]] = OUT
             if failing is not None:
-                tallies.append(tally_of(rows, np.flatnonzero(failing), codec.columns))
+                outcomes[ours[failing[at]]] = PROVEN
+            at = at[live[at]]
+        drawn.append(rows.take(at).select(codec.columns))
+        kept = rows.filter(live)
+        if not may_repeat(codec(kept.table)):
+            continue
+        twins.append(matcher.matches(key_set(codec(drawn[-1].table)), kept))
+        cuts = [*kept.index_of(reader.start + starts[batch]).tolist(), len(kept)]
+        for block, (start, stop) in zip(batch, pairwise(cuts), strict=True):
+            if block not in counted_blocks:
+                tallies.append(counter.among(kept.slice(start, stop))[0])
     rows = Rows.concat(drawn)
     if guided and len(rows):
         alive = np.flatnonzero(outcomes == CLEAN)

@@ -17,7 +17,7 @@ from dataspot.formats.parquet.choice import is_built, reader_name
 from dataspot.formats.parquet.chunks import LIMITS, Chunk, Encoded, PageList, understates_sizes
 from dataspot.formats.parquet.detail import piece_bytes
 from dataspot.formats.parquet.schema import Column, file_schema
-from dataspot.storage.files import ByteSource, Range
+from dataspot.storage.files import ByteSource, Damage, Range, Unsupported
 
 if TYPE_CHECKING or is_built():
     from dataspot.formats.parquet import _core
@@ -113,7 +113,10 @@ def _unless_declined(work: Callable[[], T]) -> T | None:
 
 @lru_cache(maxsize=32)
 def _schema(encoded: bytes) -> _core.Schema:
-    file_schema(encoded, None, b"", ())  # Refuses a schema that nests too deep for the core.
+    try:
+        file_schema(encoded, None, b"", ())  # Refuses a schema that nests too deep for the core.
+    except (Damage, Unsupported, pa.ArrowException, OSError, UnicodeDecodeError):
+        raise _core.Declined from None
     return _core.Schema(minifile.footer(encoded)[:-8])
 
 
