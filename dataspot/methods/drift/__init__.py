@@ -1,0 +1,1 @@
+"""The distance between the distributions of two columns, sampled or exact."""
