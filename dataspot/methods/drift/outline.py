@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dataspot.figures import percent
-from dataspot.results import Distributions, Share
+from dataspot.results import Distributions, ValueShare
 from dataspot.stats.distances import Distance, Frequencies
 
 _STEPS = 64
@@ -75,7 +75,7 @@ class Outline:
         if self.distance == "tv":
             order.sort(key=(-counts.pooled(totals)).__getitem__)
         ours, theirs = (side.tolist() for side in counts)
-        shares = [Share(self.labels[entry], ours[entry] / n, theirs[entry] / m) for entry in order]
+        shares = [ValueShare(self.labels[entry], ours[entry] / n, theirs[entry] / m) for entry in order]
         return Distributions(self.distance, other, n, m, shares)
 
     def difference(self, column: str, rows: str, other: str, show_values: bool) -> str:

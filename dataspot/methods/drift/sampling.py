@@ -23,7 +23,7 @@ from dataspot.methods.costs import (
 )
 from dataspot.methods.drift.columns import Aligned, Column, align
 from dataspot.methods.drift.outline import Outline
-from dataspot.methods.looks import CLEAN, OUT, Look, TrialSampler, allowed_work
+from dataspot.methods.looks import CLEAN, OUT, Look, TrialSampler, work_allowed
 from dataspot.methods.scope import Side, fetch
 from dataspot.requests import Scan, Steps, chained
 from dataspot.stats.distances import Distance, draws_needed, margin
@@ -114,7 +114,7 @@ class DriftSampler(Sampler):
             look = Look(self._first_trials << number, self.goal.alpha / 2 ** (number + 1))
             values = []
             for stream, other in zip(self._streams, self._streams[::-1], strict=True):
-                allowed = allowed_work(ceiling, number) - other.spent
+                allowed = work_allowed(ceiling, number) - other.spent
                 try:
                     drawn = yield from stream.first(look.trials, allowed)
                 except OverBudget:
