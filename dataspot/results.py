@@ -104,6 +104,30 @@ class PastVerdict:
     verdict: Verdict
 
 
+@dataclass(frozen=True)
+class ValueShare:
+    """A value's share of the rows on both sides. Under `ks`, with that of all lesser values."""
+
+    label: str | None
+    """The value as a message writes it; None where `witnesses` hides values."""
+    share: Number
+    other_share: Number
+
+
+@dataclass(frozen=True)
+class Distributions:
+    """The two distributions whose distance is the rule's rate."""
+
+    distance: Literal["ks", "tv"]
+    other: str
+    """Names the other side."""
+    rows: Count
+    other_rows: Count
+    """On each side: the rows in scope, or the draws of a sample."""
+    shares: list[ValueShare]
+    """A capped list. Under `ks` the values ascend; under `tv` the commonest come first."""
+
+
 @dataclass
 class Cost:
     """Reading, counted where it happens."""
@@ -154,6 +178,7 @@ class RuleResult:
     """A capped list, oldest first, without this run's."""
     scope_fingerprint: str | None = None
     """Of the files and filter that gave `value`: runs that share it count once in a baseline."""
+    distributions: Distributions | None = None
     tolerance: Number | None = None
     detect: Number | None = None
     confidence: Number = 0.95
@@ -164,7 +189,7 @@ class RuleResult:
     tags: list[str] = field(default_factory=list)
     description: str | None = None
     rate_of: str = "rows"
-    """What the rate counts: rows, pairs, triples, items, points or trials."""
+    """What the rate counts: rows, pairs, triples, items, points or trials. Or: distance."""
     components: list[Component] = field(default_factory=list)
     violations_by_file: dict[str, Count] = field(default_factory=dict)
     """Violations seen in each file of the rule's own dataset."""

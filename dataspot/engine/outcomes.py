@@ -104,6 +104,10 @@ def _measured(entry: Entry, result: RuleResult, measured: Sequence[Measured]) ->
     )
     if values := [found.value for found in all_found if found.value is not None]:
         result = _with_value(result, values[0], rule.witnesses == "values")
+    if compared := next(filter(None, (found.distributions for found in all_found)), None):
+        if rule.witnesses != "values":
+            compared = replace(compared, shares=[replace(s, label=None) for s in compared.shares])
+        result = replace(result, distributions=compared)
     return _with_rate(result, rated) if rated and rule.has_rate else result
 
 

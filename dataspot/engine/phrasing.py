@@ -35,6 +35,8 @@ def describe(check: Check, found: Measurement, goal: Goal, show_values: bool) ->
         return remark or ""
     if found.population is not None and found.empty:
         return f"no {check.rate_of} in scope"
+    if own_words := check.rate_in_words(found, goal):
+        return "; ".join(filter(None, [own_words, remark]))
     verdict = goal.verdict(found)
     text = (_sampled if found.population is None else _counted)(check, found, goal)
     if goal.tolerance is not None and found.seen.count and verdict != "inconclusive":

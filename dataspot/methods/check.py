@@ -17,7 +17,7 @@ from dataspot.methods.scope import Side
 from dataspot.methods.sinks import Sink
 from dataspot.methods.tally import Seen, ViolationCount
 from dataspot.requests import Steps, ready
-from dataspot.results import Basis, Component, Verdict
+from dataspot.results import Basis, Component, Distributions, Verdict
 
 Mode = Literal["auto", "exact", "sample"]
 
@@ -47,6 +47,8 @@ class Measurement:
     """Both None for a check without a rate."""
     value: MeasuredValue | None = None
     """For a check that measures a value in place of a rate."""
+    distributions: Distributions | None = None
+    """For a check whose rate is the distance between them."""
     seen: ViolationCount = field(default_factory=ViolationCount)
     population: int | None = None
     """The rate's denominator, if the violations were counted in full."""
@@ -162,6 +164,10 @@ class Check(ABC):
     def report_to(self, sinks: Sequence[Sink[Any]]) -> None:
         """Makes `exact` give every row that it counts to these sinks."""
         self.side = replace(self.side, scope=replace(self.side.scope, sinks=tuple(sinks)))
+
+    def rate_in_words(self, found: Measurement, goal: Goal) -> str | None:
+        """For a rate that is not a share of violations: how the message states it."""
+        return None
 
     @abstractmethod
     def exact(self) -> Steps[Measurement]:

@@ -52,6 +52,11 @@ def first_look(goal: Goal) -> Look:
     return next(looks(goal))
 
 
+def work_allowed(ceiling: float, look_number: int) -> float:
+    """What a sample may cost up to this look, counted from 0, if a scan's work is `ceiling`."""
+    return ceiling * (_LATER_LOOKS_SHARE if look_number else _FIRST_LOOK_SHARE)
+
+
 class TrialSampler(Sampler):
     """Draws one stream of independent trials; each look reads a longer prefix of it."""
 
@@ -103,7 +108,7 @@ class TrialSampler(Sampler):
     def run(self, ceiling: float) -> Steps[Measurement]:
         found = self._measure(Look(0, self.goal.alpha))
         for number, look in enumerate(looks(self.goal)):
-            allowed = ceiling * (_LATER_LOOKS_SHARE if number else _FIRST_LOOK_SHARE)
+            allowed = work_allowed(ceiling, number)
             try:
                 if not (yield from self._reach(look.trials, allowed)):
                     return self._with_seen(found, Stop.SCAN_IS_CHEAPER)

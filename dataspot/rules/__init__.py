@@ -14,6 +14,7 @@ __all__ = [
     "AcceptedValues",
     "ConvexHull",
     "Disjoint",
+    "Drift",
     "Expression",
     "Field",
     "Freshness",
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from dataspot.rules.base import RowRule, Rule
     from dataspot.rules.convex_hull import ConvexHull
     from dataspot.rules.disjoint import Disjoint
+    from dataspot.rules.drift import Drift
     from dataspot.rules.expression import Expression
     from dataspot.rules.field import Field
     from dataspot.rules.freshness import Freshness

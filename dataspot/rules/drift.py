@@ -31,7 +31,9 @@ class Drift(MatchingRule):
     @classmethod
     def _no_row_fails(cls, nulls: object) -> object:
         if nulls == "fail":
-            raise ValueError("no single row fails `drift`. Write `value`, or add a `not_null` rule.")
+            raise ValueError(
+                "no single row fails `drift`. Write `value`, or add a `not_null` rule."
+            )
         return nulls
 
     def checks(self, context: Context) -> Steps[list[Check]]:

@@ -75,7 +75,9 @@ class Outline:
         if self.distance == "tv":
             order.sort(key=(-counts.pooled(totals)).__getitem__)
         ours, theirs = (side.tolist() for side in counts)
-        shares = [ValueShare(self.labels[entry], ours[entry] / n, theirs[entry] / m) for entry in order]
+        shares = [
+            ValueShare(self.labels[entry], ours[entry] / n, theirs[entry] / m) for entry in order
+        ]
         return Distributions(self.distance, other, n, m, shares)
 
     def difference(self, column: str, rows: str, other: str, show_values: bool) -> str:

@@ -71,7 +71,7 @@ class DrawnValues(TrialSampler):
         return np.where(in_scope, CLEAN, OUT).astype(np.int8)
 
     def first(self, trials: int, allowed_work: float) -> Steps[pa.Array | None]:
-        """So many values in the order drawn, or fewer at `max_draws`. None if they cost too much."""
+        """So many values as drawn, or fewer at `max_draws`. None if they cost too much."""
         if not (yield from self._reach(trials, allowed_work)):
             return None
         return pa.concat_arrays(self._values)[:trials]
