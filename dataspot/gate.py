@@ -116,7 +116,7 @@ def _config_changes(findings: Findings, suite: Suite) -> Iterator[str]:
     if gone := [rule.id for rule in findings.rules if rule.id not in ids]:
         changes.append(f"it no longer has {_some(gone)}")
     yield "the config changed: " + (
-        ", ".join(changes) or "a dataset, a rule's options or a file that a rule names differs"
+        ", ".join(changes) or "a dataset, a rule's options, a plugin or a rule's file differs"
     )
 
 

@@ -1,4 +1,4 @@
-"""`module:object` references: the only way in which a config runs code."""
+"""`module:object` references and plugins: the only way in which a config runs code."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class UserCode:
     """Travels to workers by name, and is imported there."""
 
     target: Any
-    """A `module:object` reference, or the object itself."""
+    """A `module:object` reference, a module's name, or the object itself."""
     folder: str
 
     def files(self) -> list[Path]:
@@ -65,7 +65,8 @@ class UserCode:
             sys.path.append(self.folder)  # Last, so that it never shadows an installed package.
             importlib.invalidate_caches()
         try:
-            return reduce(getattr, attributes.split("."), importlib.import_module(module))
+            path = attributes.split(".") if attributes else []
+            return reduce(getattr, path, importlib.import_module(module))
         except (Exception, SystemExit) as error:
             raise ConfigError(
                 f"cannot import {self.target}: {type(error).__name__}: {error}",

@@ -83,11 +83,13 @@ def refuse_inputs(destination: str, suite: Suite) -> None:
     from dataspot.datasets.discovery import is_input
 
     refuse_if_same(destination, suite.invocation.config or "", "the config")
+    for path in suite.included:
+        refuse_if_same(destination, path, "part of the config")
     for entry in suite.entries:
-        for attachment in entry.rule.attachments(suite.folder):
+        for attachment in suite.attachments(entry):
             refuse_if_same(destination, attachment, f"part of rule {entry.id!r}")
     for name, spec in suite.datasets.items():
-        if is_input(Path(destination).expanduser().absolute(), spec, suite.folder):
+        if is_input(Path(destination).expanduser().absolute(), spec, suite.folder_of(name)):
             raise ConfigError(
                 f"cannot write the report: this path counts as data of dataset {name!r}",
                 destination,

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
@@ -94,7 +95,10 @@ def config_options(command: Callable[..., None]) -> Callable[..., None]:
             help="Set a variable, before the environment. Repeatable.",
         ),
         click.option(
-            "--select", multiple=True, metavar="ID_OR_TAG", help="Only these rules. Repeatable."
+            "--select",
+            multiple=True,
+            metavar="NAME",
+            help="Only these rules: an id, a tag, a dataset or a glob. Repeatable.",
         ),
     ]
     for option in reversed(options):
@@ -123,12 +127,15 @@ def load_suite(
     select: tuple[str, ...],
 ) -> Suite:
     from dataspot.config.document import read_document
+    from dataspot.config.includes import ConfigFile, with_includes
+    from dataspot.config.variables import Variables, parse_as_of
     from dataspot.rules import KINDS_THAT_RUN_CODE
 
-    variables = parse_assignments(assignments)
-    document = read_document(Path(config))
-    if not document.has_key(KINDS_THAT_RUN_CODE):
+    variables, read = parse_assignments(assignments), cache(read_document)
+    first, moment = ConfigFile(read(Path(config)), Path(config)), parse_as_of(as_of)
+    files = with_includes(first, Variables(variables, moment), read)
+    if not any(file.root.has_key(["plugins", *KINDS_THAT_RUN_CODE]) for file in files):
         hide_pandas_from_arrow()
     from dataspot.config.loader import load
 
-    return load(config, variables=variables, as_of=as_of, select=select, mode=mode, root=document)
+    return load(config, variables=variables, as_of=moment, select=select, mode=mode, read=read)

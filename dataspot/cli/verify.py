@@ -23,7 +23,7 @@ CLOSED_STATUS = 1
 @click.option(
     "--select",
     multiple=True,
-    metavar="ID_OR_TAG",
+    metavar="NAME",
     help="The rules that the report must cover. Default: all. Repeatable.",
 )
 def verify(

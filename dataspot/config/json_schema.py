@@ -71,6 +71,8 @@ def config_schema() -> Schema:
         "title": "dataspot config",
         "type": "object",
         "properties": {
+            "include": paths | {"description": "Paths or globs of more configs."},
+            "plugins": paths | {"description": "Modules to import, which register rule kinds."},
             "defaults": _of(Defaults, definitions),
             "datasets": {
                 "description": "Each dataset by its name, with its rules.",
@@ -80,7 +82,7 @@ def config_schema() -> Schema:
             },
         },
         "patternProperties": {"^x-": {"description": "A place for YAML anchors."}},
-        "required": ["datasets"],
+        "anyOf": [{"required": [key]} for key in ("datasets", "include", "plugins")],
         "additionalProperties": False,
         "definitions": definitions,
     }

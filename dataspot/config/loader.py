@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import MAXYEAR, MINYEAR, UTC, date, datetime
+from datetime import date, datetime
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dataspot.config.document import from_python, read_document
+from dataspot.config.includes import ConfigFile, with_includes
 from dataspot.config.mistakes import Mistakes
 from dataspot.config.models import build, keys_of, mapping, refuse_unknown, sql_keys
-from dataspot.config.variables import Variables
+from dataspot.config.selection import selected
+from dataspot.config.variables import Variables, parse_as_of
 from dataspot.datasets.spec import DatasetSpec
 from dataspot.engine.suite import Entry, Suite
 from dataspot.errors import ConfigError, suggest
@@ -23,6 +26,9 @@ from dataspot.results import Invocation
 from dataspot.rules.base import Defaults, Rule
 from dataspot.rules.registry import kinds, rule_class
 from dataspot.yaml_tree import Node
+
+if TYPE_CHECKING:
+    from dataspot.config.plugins import Plugin
 
 Config = str | PathLike[str] | Mapping[str, Any]
 MAX_RULES = 20_000
@@ -37,29 +43,25 @@ def load(
     select: Sequence[str] = (),
     mode: str | None = None,
     supplied: Collection[str] = (),
-    root: Node | None = None,
+    read: Callable[[Path], Node] = read_document,
 ) -> Suite:
     """`supplied` names the datasets that the caller provides, which need no path.
 
-    `root` is the config's tree, if the caller has read it already.
+    `read` gives a file's tree, which the caller may have already.
     """
     if not isinstance(config, str | PathLike | Mapping):
         raise ConfigError(f"a config is a path or a mapping, not {type(config).__name__}")
     path = None if isinstance(config, Mapping) else Path(config)
-    if root is None:
-        root = from_python(config) if path is None else read_document(path)
-    folder, moment = path.absolute().parent if path else Path.cwd(), parse_as_of(as_of)
+    root, moment = from_python(config) if path is None else read(path), parse_as_of(as_of)
     values = Variables({name: str(value) for name, value in (variables or {}).items()}, moment)
-    # Keys that begin with x- are a place for YAML anchors.
-    top = {key: node for key, node in mapping(root, "a config").items() if not key.startswith("x-")}
-    if misplaced := next((key for key in top if key in ("rules", "path")), None):
-        hint = "Indent it under a dataset's name, and that under `datasets:`."
-        raise ConfigError(f"`{misplaced}` belongs to a dataset", top[misplaced].place, hint)
-    refuse_unknown(top, ["defaults", "datasets"], "a config")
+    files = with_includes(ConfigFile(root, path), values, read)
+    nodes, homes = _dataset_nodes(files)
+    plugins = _plugins(files, values)
     mistakes = Mistakes()
-    with mistakes.noted():
-        defaults = build(Defaults, values.expand(top.get("defaults", Node({}, ""))), "`defaults`")
-    nodes = mapping(top.get("datasets", Node({}, "")), "`datasets`")
+    defaults: dict[ConfigFile | None, Defaults] = {None: Defaults()}
+    for file in files:
+        with mistakes.noted():
+            defaults[file] = _defaults(file, defaults.get(file.included_by, Defaults()), values)
     datasets = {name: DatasetSpec() for name in supplied}
     known = dict.fromkeys([*supplied, *nodes])
     entries: list[Entry] = []
@@ -80,13 +82,13 @@ def load(
             "the config has no rules", root.place, "List some under a dataset's `rules`."
         )
     _check_supplied(entries, nodes, supplied)
-    chosen = [_settled(entry, defaults, mode) for entry in _selected(_named(entries), select)]
-    return Suite(
+    chosen = selected(_named(entries), select)
+    suite = Suite(
         datasets,
-        chosen,
-        folder,
+        [_settled(entry, defaults[homes[entry.dataset]], mode) for entry in chosen],
+        files[0].folder,
         moment,
-        _fingerprint(datasets, chosen, folder),
+        "",
         Invocation(
             config=str(path.absolute()) if path else None,
             variables=values.used,
@@ -94,23 +96,59 @@ def load(
             mode=mode,
         ),
         {name: node.place for name, node in nodes.items()},
+        folders={name: file.folder for name, file in homes.items() if file.included_by},
+        included=[
+            *(file.path.absolute() for file in files[1:] if file.path),
+            *(source for plugin in plugins for source in plugin.sources.values()),
+        ],
+        plugin_digest=_digest([plugin.digest for plugin in plugins]) if plugins else "",
     )
+    suite = replace(suite, fingerprint=_fingerprint(suite))
+    _check_module_names(suite)
+    return suite
 
 
-def parse_as_of(as_of: datetime | date | str | None) -> datetime:
-    """Without a zone it is UTC; a date is its midnight."""
-    if as_of is None:
-        return datetime.now(UTC).replace(microsecond=0)
-    try:
-        moment = (
-            as_of if isinstance(as_of, datetime) else datetime.fromisoformat(str(as_of).strip())
-        )
-    except ValueError:
-        moment = None
-    if moment is None or not MINYEAR < moment.year < MAXYEAR:
-        hint = "Write it like 2026-03-01 or 2026-03-01T06:00:00Z."
-        raise ConfigError(f"{as_of!r} is no date or time", "--as-of", hint)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _top(file: ConfigFile) -> dict[str, Node]:
+    # Keys that begin with x- are a place for YAML anchors.
+    items = mapping(file.root, "a config").items()
+    top = {key: node for key, node in items if not key.startswith("x-")}
+    if misplaced := next((key for key in top if key in ("rules", "path")), None):
+        hint = "Indent it under a dataset's name, and that under `datasets:`."
+        raise ConfigError(f"`{misplaced}` belongs to a dataset", top[misplaced].place, hint)
+    refuse_unknown(top, ["defaults", "datasets", "include", "plugins"], "a config")
+    if file.included_by and not top:
+        raise ConfigError("this included file is empty", file.root.place, "Fill it, or remove it.")
+    if file.included_by and "defaults" in top and not top.keys() & {"datasets", "include"}:
+        cause = "`defaults` apply only to this file and those that it includes, which have no rules"
+        raise ConfigError(cause, top["defaults"].place, "Move them to the file that includes it.")
+    return top
+
+
+def _dataset_nodes(files: Sequence[ConfigFile]) -> tuple[dict[str, Node], dict[str, ConfigFile]]:
+    """By each dataset's name: its node, and the file that defines it."""
+    nodes: dict[str, Node] = {}
+    homes = {}
+    for file in files:
+        for name, node in mapping(_top(file).get("datasets", Node({}, "")), "`datasets`").items():
+            if name in nodes:
+                hint = f"It is also at {nodes[name].place}. Rename or remove one."
+                raise ConfigError(f"dataset {name!r} is defined twice", node.place, hint)
+            nodes[name], homes[name] = node, file
+    return nodes, homes
+
+
+def _plugins(files: Sequence[ConfigFile], values: Variables) -> list[Plugin]:
+    named = [(node, file.folder) for file in files for node in file.listed("plugins", values)]
+    if not named:
+        return []
+    from dataspot.config.plugins import import_plugins
+
+    return import_plugins(named)
+
+
+def _defaults(file: ConfigFile, inherited: Defaults, values: Variables) -> Defaults:
+    own = build(Defaults, values.expand(_top(file).get("defaults", Node({}, ""))), "`defaults`")
+    return inherited.model_copy(update=own.model_dump(exclude_unset=True))
 
 
 def _dataset(name: str, node: Node, values: Variables, supplied: bool) -> DatasetSpec:
@@ -208,15 +246,6 @@ def _named(entries: Sequence[Entry]) -> list[Entry]:
     return named
 
 
-def _selected(entries: list[Entry], select: Sequence[str]) -> list[Entry]:
-    known = dict.fromkeys(name for entry in entries for name in (entry.id, *entry.rule.tags))
-    for name in select:
-        if name not in known:
-            hint = suggest(name, known, "ids and tags")
-            raise ConfigError(f"no rule has the id or tag {name!r}", "--select", hint)
-    return [e for e in entries if not select or {e.id, *e.rule.tags} & set(select)]
-
-
 def _settled(entry: Entry, defaults: Defaults, mode: str | None) -> Entry:
     inherited = defaults.model_fields_set - entry.rule.model_fields_set
     update = {name: getattr(defaults, name) for name in inherited}
@@ -225,18 +254,34 @@ def _settled(entry: Entry, defaults: Defaults, mode: str | None) -> Entry:
     return replace(entry, rule=entry.rule.model_copy(update=update))
 
 
-def _fingerprint(datasets: dict[str, DatasetSpec], entries: Sequence[Entry], folder: Path) -> str:
+def _fingerprint(suite: Suite) -> str:
     """Of what the config means: comments, layout and `storage_options` do not count."""
     rules = []
-    for entry in entries:
+    for entry in suite.entries:
         try:
-            attached = [_digest(path.read_bytes().hex()) for path in entry.rule.attachments(folder)]
+            attached = [_digest(path.read_bytes().hex()) for path in suite.attachments(entry)]
         except ConfigError as error:
             raise ConfigError(error.cause, error.place or entry.place, error.hint) from None
         options = entry.rule.model_dump(exclude_defaults=True)
         rules.append([entry.id, entry.dataset, entry.rule.kind, options, attached])
-    specs = {name: spec.model_dump(exclude_defaults=True) for name, spec in datasets.items()}
-    return _digest([specs, rules])
+    specs = {name: spec.model_dump(exclude_defaults=True) for name, spec in suite.datasets.items()}
+    for name, folder in suite.folders.items():
+        if (relative := os.path.relpath(folder, suite.folder)) != ".":
+            specs[name]["folder"] = relative
+    return _digest([specs, rules, suite.plugin_digest] if suite.plugin_digest else [specs, rules])
+
+
+def _check_module_names(suite: Suite) -> None:
+    """Python imports a name once, so one folder's module would stand in for the other's."""
+    if not suite.folders:
+        return
+    modules: dict[str, Path] = {}
+    for entry in suite.entries:
+        for path in (path for path in suite.attachments(entry) if path.suffix == ".py"):
+            first = modules.setdefault(os.path.relpath(path, suite.folder_of(entry.dataset)), path)
+            if not first.samefile(path):
+                cause = f"the modules {first} and {path} have the same name"
+                raise ConfigError(cause, entry.place, "Rename one.")
 
 
 def _digest(value: object) -> str:

@@ -6,7 +6,7 @@ import os
 import re
 from collections import ChainMap
 from collections.abc import Collection, Mapping
-from datetime import date, datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, timedelta
 
 from dataspot.errors import ConfigError
 from dataspot.yaml_tree import Node
@@ -18,6 +18,22 @@ _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*)| *([+-]) *([0
 # Comments are parts of their own, so that an apostrophe in one opens no quote.
 _SQL_PART = re.compile(rf"""'[^']*'?|"[^"]*"?|--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|{_VARIABLE.pattern}""")
 _URL_WITH_SECRET = re.compile(r"\A[^/]*://.*?(?:@|\?\w+=)")
+
+
+def parse_as_of(as_of: datetime | date | str | None) -> datetime:
+    """Without a zone it is UTC; a date is its midnight."""
+    if as_of is None:
+        return datetime.now(UTC).replace(microsecond=0)
+    try:
+        moment = (
+            as_of if isinstance(as_of, datetime) else datetime.fromisoformat(str(as_of).strip())
+        )
+    except ValueError:
+        moment = None
+    if moment is None or not MINYEAR < moment.year < MAXYEAR:
+        hint = "Write it like 2026-03-01 or 2026-03-01T06:00:00Z."
+        raise ConfigError(f"{as_of!r} is no date or time", "--as-of", hint)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 class Variables:

@@ -13,7 +13,6 @@ from dataspot.errors import DataspotError, ValueInDataError
 from dataspot.formats.frames import FrameFormat, FrameFragment
 from dataspot.libraries import is_from
 from dataspot.requests import Open
-from dataspot.rules.base import Context
 from dataspot.values.conversion import converts, to_table
 
 
@@ -59,7 +58,7 @@ def _columns_read(name: str, suite: Suite) -> set[str] | None:
             continue
         if entry.rule.runs_code:
             return None
-        request = next(entry.rule.checks(Context(entry.dataset, suite.as_of, suite.folder)))
+        request = next(entry.rule.checks(suite.context(entry)))
         assert isinstance(request, Open)
         for want in (want for want in request.wants if want.dataset == name):
             if want.peek:

@@ -30,7 +30,6 @@ from dataspot.methods.check import Check, Goal
 from dataspot.methods.planner import decide
 from dataspot.requests import Steps
 from dataspot.results import Cost, DatasetRecord, FileRecord, Findings, RuleResult, gate_verdict
-from dataspot.rules.base import Context
 from dataspot.version import __version__
 
 
@@ -59,7 +58,7 @@ def session(
             try:
                 if frames and name in frames:
                     return frame_source(name, frames[name], suite, running)
-                found = discover(name, suite.datasets[name], suite.folder, cost)
+                found = discover(name, suite.datasets[name], suite.folder_of(name), cost)
                 if found.local_path:
                     running.require_visible(found.local_path)
                 return found
@@ -140,7 +139,7 @@ def data_fingerprint(datasets: Sequence[DatasetRecord]) -> str:
 def goals(suite: Suite, entry: Entry, seed: str) -> Steps[list[tuple[Check, Goal]]]:
     """The rule's checks, each with what it must decide and a random stream of its own."""
     rule = entry.rule
-    checks = yield from rule.checks(Context(entry.dataset, suite.as_of, suite.folder))
+    checks = yield from rule.checks(suite.context(entry))
     return [
         (
             check,

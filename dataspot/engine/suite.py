@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dataspot.datasets.spec import DatasetSpec
 from dataspot.results import Invocation
-from dataspot.rules.base import Rule
+from dataspot.rules.base import Context, Rule
 from dataspot.storage.stores import without_secrets
 
 
@@ -43,6 +43,22 @@ class Suite:
     invocation: Invocation
     places: dict[str, str] = field(default_factory=dict)
     """Where the config states each dataset."""
+    folders: dict[str, Path] = field(default_factory=dict)
+    """For each dataset that an included file defines, that file's folder."""
+    included: list[Path] = field(default_factory=list)
+    """The included configs, and the plugins' source files."""
+    plugin_digest: str = ""
+    """Changes when a plugin's source does. Empty without plugins."""
+
+    def folder_of(self, dataset: str) -> Path:
+        """What the paths and modules of this dataset and of its rules are relative to."""
+        return self.folders.get(dataset, self.folder)
+
+    def attachments(self, entry: Entry) -> Sequence[Path]:
+        return entry.rule.attachments(self.folder_of(entry.dataset))
+
+    def context(self, entry: Entry) -> Context:
+        return Context(entry.dataset, self.as_of, self.folder_of(entry.dataset))
 
     def with_paths(self, paths: Mapping[str, Sequence[str]]) -> Suite:
         """With these datasets read from other places than the config says."""

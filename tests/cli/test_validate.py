@@ -42,8 +42,8 @@ def test_select_as_of_and_set(folder, monkeypatch):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--select", "nothing"], "Known ids and tags: d.not_null.id"),
-        (["--select", ""], "no rule has the id or tag ''"),
+        (["--select", "nothing"], "Known ids, tags and datasets: d.not_null.id"),
+        (["--select", ""], "no rule has the id, tag or dataset ''"),
         (["--as-of", "yesterday"], "like 2026-03-01"),
         (["--set", "NAME"], "NAME=VALUE"),
         (["--mode", "fast"], "'exact'"),

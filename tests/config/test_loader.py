@@ -2,7 +2,8 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from dataspot.config.loader import load, parse_as_of
+from dataspot.config.loader import load
+from dataspot.config.variables import parse_as_of
 from dataspot.errors import ConfigError
 from tests.config.command import config_of, save
 
