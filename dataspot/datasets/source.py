@@ -67,6 +67,14 @@ class Source:
         return self._constants.select(list(columns)).take(np.array(numbers, np.int64))
 
     @cached_property
+    def write_order(self) -> tuple[int, ...]:
+        """For each file, the rank of its modification time. Empty if unknown, or in row order."""
+        times = [int(file.version) for file in self.files if file.version.isdecimal()]
+        if len(times) < len(self.files) or times == sorted(times):
+            return ()
+        return tuple(np.unique(times, return_inverse=True)[1].tolist())
+
+    @cached_property
     def _lacking(self) -> dict[str, np.ndarray]:
         """By partition column, a mask of the files that have no value for it."""
         return {

@@ -55,7 +55,9 @@ class Repeats:
     def among(self, rows: Rows) -> tuple[ViolationCount, np.ndarray]:
         """The rows that repeat an earlier key, as a tally and as indices. Rows must be in order."""
         later, first = repeats(self.codec(rows.table))
-        return tally_of(rows, later, self.codec.columns, first, sinks=self.scope.sinks), later
+        sinks, order = self.scope.sinks, self.scope.write_order
+        tally = tally_of(rows, later, self.codec.columns, first, sinks=sinks, write_order=order)
+        return tally, later
 
     def within_batch(self, rows: Rows) -> tuple[Rows, ViolationCount]:
         """The first row of each key, and a tally of the rest."""

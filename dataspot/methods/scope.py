@@ -42,6 +42,8 @@ class Scope:
     """Gives the filters their columns' types back, where the rule reads those as text."""
     sinks: tuple[Sink[Any], ...] = ()
     """What takes the rows that fail, beside the witnesses."""
+    write_order: tuple[int, ...] = ()
+    """By file number, the rank of when it was written. Empty if that follows the row order."""
 
     def reading(self, columns: Sequence[str]) -> tuple[str, ...]:
         """These columns, and those that the scope itself needs."""

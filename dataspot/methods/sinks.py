@@ -2,7 +2,8 @@
 
 A method hands each batch's failing rows to `tally_of`, which passes them to every sink. A sink
 reduces them, on the worker, to a state that merges with those of other batches. The report's capped
-witnesses are one sink (`tally.Witnesses`), which is always there. `Check.report_to` adds others.
+witnesses (`tally.Witnesses`) and `top_values.TopValues` are always there. `Check.report_to` adds
+others.
 """
 
 from __future__ import annotations
@@ -42,6 +43,15 @@ class FailingRows:
     @property
     def positions(self) -> np.ndarray:
         return self.rows.at(self.bad)
+
+    def by_column(self) -> dict[str, np.ndarray]:
+        """Parts of `bad`, for the columns that have reasons of their own, named "x" or "x: why"."""
+        masks: dict[str, np.ndarray] = {}
+        for reason, mask in (self.reasons or {}).items():
+            column = reason if reason in self.columns else reason.partition(": ")[0]
+            if column in self.columns:
+                masks[column] = masks.get(column, False) | mask[self.bad]
+        return {column: self.bad[mask] for column, mask in masks.items()}
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from dataspot.datasets.rows import ROW_BITS, Rows
 from dataspot.methods.sinks import FailingRows, Sink, State
+from dataspot.methods.top_values import TOP_VALUES
 from dataspot.values.shown import shown
 
 MAX_EXAMPLES = 20
@@ -125,19 +126,37 @@ def tally_of(
     extra: dict[str, pa.Array] | None = None,
     reasons: dict[str, np.ndarray] | None = None,
     sinks: Sequence[Sink[Any]] = (),
+    write_order: Sequence[int] = (),
 ) -> ViolationCount:
     """Counts the rows at the indices `bad`, and gives them to the witnesses and to `sinks`.
 
-    `FailingRows` describes the arguments. A full count must pass its scope's `sinks`.
+    `FailingRows` describes the arguments. A full count must pass its scope's `sinks`. Where `bad`
+    are copies of `others`, the scope's `write_order` tells which of them to blame.
     """
     if not len(bad):
         return ViolationCount(len(rows))
     failing = FailingRows(rows, bad, columns, others, others_in, extra, reasons)
-    files, counts = np.unique(failing.positions >> ROW_BITS, return_counts=True)
+    blamed = _written_later(failing, write_order) if write_order else failing
+    files, counts = np.unique(blamed.positions >> ROW_BITS, return_counts=True)
     by_file = Counter(dict(zip(files.tolist(), counts.tolist(), strict=True)))
     by_check = Counter({name: int(mask[bad].sum()) for name, mask in (reasons or {}).items()})
-    kept = {sink: sink.take(failing) for sink in sinks}
-    return ViolationCount(len(rows), len(bad), by_file, +by_check, _WITNESSES.take(failing), kept)
+    kept = {sink: sink.take(failing) for sink in (TOP_VALUES, *sinks)}
+    return ViolationCount(len(rows), len(bad), by_file, +by_check, _WITNESSES.take(blamed), kept)
+
+
+def _written_later(copies: FailingRows, write_order: Sequence[int]) -> FailingRows:
+    """As many rows, but of each set of copies the one that is spared is in the oldest file."""
+    assert copies.others is not None
+    rows, later, first = copies.rows, copies.bad.copy(), copies.others
+    times = np.asarray(write_order)
+    written = times[rows.at(later) >> ROW_BITS]
+    older = np.flatnonzero(written < times[rows.at(first) >> ROW_BITS])
+    older = older[np.argsort(written[older], kind="stable")]
+    oldest = older[np.unique(first[older], return_index=True)[1]]
+    spared = np.arange(len(rows))
+    spared[first[oldest]] = later[oldest]
+    later[oldest] = first[oldest]
+    return replace(copies, bad=later, others=spared[first])
 
 
 def examples_of(

@@ -95,7 +95,9 @@ class TwinSampler(TrialSampler):
         codec = self._finder.matcher.codec
         later, first = repeats(codec(rows.table))
         new = self.seen.fresh("rows", rows.at(later))
-        self.seen.add("rows", [tally_of(rows, later[new], codec.columns, first[new])])
+        order = self.side.scope.write_order
+        tally = tally_of(rows, later[new], codec.columns, first[new], write_order=order)
+        self.seen.add("rows", [tally])
         return rows.at(later)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -25,7 +26,8 @@ class UniqueCheck(Check):
     relation = "repeats keys of"
 
     def __init__(self, side: Side, columns: Sequence[str], codec: Codec | None = None) -> None:
-        self.side, self.columns = side, columns
+        scope = replace(side.scope, write_order=side.dataset.source.write_order)
+        self.side, self.columns = replace(side, scope=scope), columns
         self._codec = codec or own_codec(side.dataset.schema, columns)
         self._clustered_by = self._clustering()
         self.exact_method = "scan" if self._clustered_by else "shuffle"
