@@ -19,13 +19,14 @@ __all__ = [
     "__version__",
     "register",
     "rules",
+    "split",
     "validate",
     "verify",
 ]
 
 if TYPE_CHECKING:
     from dataspot import rules
-    from dataspot.api import NotPassed, Report, validate
+    from dataspot.api import NotPassed, Report, split, validate
     from dataspot.gate import verify
     from dataspot.results import RuleResult, Witness
     from dataspot.rules.base import RowRule
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 else:
     # Imported on first use, so that `dataspot --help` does not wait for Arrow.
     _HOMES = {
-        **dict.fromkeys(["NotPassed", "Report", "validate"], "api"),
+        **dict.fromkeys(["NotPassed", "Report", "split", "validate"], "api"),
         **dict.fromkeys(["RuleResult", "Witness"], "results"),
         "RowRule": "rules.base",
         "register": "rules.registry",

@@ -7,7 +7,8 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, Literal
+from textwrap import shorten
+from typing import TYPE_CHECKING, Any, Literal
 
 from dataspot import reports
 from dataspot.config.loader import Config, load
@@ -18,7 +19,12 @@ from dataspot.errors import ConfigError, DataspotError, suggest
 from dataspot.results import Findings, RuleResult
 from dataspot.storage.stores import is_url
 
+if TYPE_CHECKING:
+    from dataspot.engine.split.result import Split
+
 _RULES_IN_A_MESSAGE = 10
+_REPR_WIDTH = 240
+"""When `assert report` fails, pytest shows so much of its repr, and cuts the middle of more."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -62,7 +68,16 @@ class Report(Findings):
 
     def __repr__(self) -> str:
         passed = sum(rule.verdict == "pass" for rule in self.rules)
-        return f"<Report {self.verdict}: {passed} of {len(self.rules)} rules pass>"
+        head = f"<Report {self.verdict}: {passed} of {len(self.rules)} rules pass"
+        closing = [rule for rule in self.rules if rule.closes_gate]
+        named = [f"{rule.id} ({rule.verdict})" for rule in closing[:_RULES_IN_A_MESSAGE]]
+        if len(closing) == 1:
+            return shorten(f"{head}; {named[0]}: {closing[0].message}", _REPR_WIDTH - 1) + ">"
+        while len(named) > 1 and len("; ".join([head, *named, "and 99,999 more>"])) > _REPR_WIDTH:
+            named.pop()
+        if len(closing) > len(named):
+            named.append(f"and {len(closing) - len(named):,} more")
+        return "; ".join([head, *named]) + ">"
 
     def _repr_html_(self) -> str:
         return reports.notebook_view(self)
@@ -105,8 +120,61 @@ def validate(
     A wrong config or argument raises ConfigError. Whatever is wrong with the data, even a file
     that cannot be read, is in the report: see `Report.raise_for_status`.
     """
-    frames, paths = _frames_and_paths({} if datasets is None else datasets)
     earlier = recheck if recheck is None or isinstance(recheck, Findings) else Report.load(recheck)
+    suite, frames, scheduler = _prepared(
+        config, datasets, variables, as_of, select, mode, scheduler
+    )
+    with session(suite, scheduler, frames) as current:
+        run_seed = secrets.token_hex(4) if seed in (None, "") else str(seed)
+        findings = run_suite(current, run_seed, earlier)
+    return Report(**vars(findings))
+
+
+def split(
+    config: Config,
+    *,
+    bad: str | os.PathLike[str] | None = None,
+    good: str | os.PathLike[str] | None = None,
+    datasets: Mapping[str, Any] | None = None,
+    as_of: datetime | date | str | None = None,
+    variables: Mapping[str, object] | None = None,
+    select: str | Sequence[str] | None = None,
+    scheduler: Any = None,
+) -> Split:
+    """Scans the data, and divides its rows into those that some rule counts and all others.
+
+    `bad` and `good` are new or empty folders, or URLs. Each gets `<dataset>/` as Parquet, whole or
+    not at all. Given neither, the result holds the rows as Arrow tables: `result["orders"].good`.
+    The other arguments are those of `validate`.
+
+    A wrong config or argument raises ConfigError. A rule that cannot run, or a file that cannot
+    be read or written, raises DataError.
+    """
+    from dataspot.engine.split.run import split_suite
+
+    folders = {}
+    for side, folder in {"bad": bad, "good": good}.items():
+        if isinstance(folder, str | os.PathLike):
+            folders[side] = os.fspath(folder)
+        elif folder is not None:
+            raise ConfigError(f"this must be a path, not {type(folder).__name__}", f"{side}=")
+    suite, frames, scheduler = _prepared(
+        config, datasets, variables, as_of, select, "exact", scheduler
+    )
+    return split_suite(suite, folders, scheduler, frames)
+
+
+def _prepared(
+    config: Config,
+    datasets: Mapping[str, Any] | None,
+    variables: Mapping[str, object] | None,
+    as_of: datetime | date | str | None,
+    select: str | Sequence[str] | None,
+    mode: str | None,
+    scheduler: Any,
+) -> tuple[Suite, dict[str, Any], Any]:
+    """The suite, the frames among `datasets`, and the scheduler to use."""
+    frames, paths = _frames_and_paths({} if datasets is None else datasets)
     suite = load(
         config,
         variables=_as_text({} if variables is None else variables),
@@ -117,10 +185,7 @@ def validate(
     )
     if scheduler is None and _all_in_this_process(suite, frames):
         scheduler = "threads"
-    with session(suite.with_paths(paths), scheduler, frames) as current:
-        run_seed = secrets.token_hex(4) if seed in (None, "") else str(seed)
-        findings = run_suite(current, run_seed, earlier)
-    return Report(**vars(findings))
+    return suite.with_paths(paths), frames, scheduler
 
 
 def _as_text(variables: Mapping[str, object]) -> dict[str, str]:

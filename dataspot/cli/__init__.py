@@ -10,6 +10,7 @@ from dataspot.cli.plan import plan
 from dataspot.cli.plumbing import CommandGroup
 from dataspot.cli.report import report
 from dataspot.cli.schema import schema
+from dataspot.cli.split import split
 from dataspot.cli.startup import quick_exit, tune_interpreter
 from dataspot.cli.validate import validate
 from dataspot.cli.verify import verify
@@ -30,6 +31,7 @@ main.add_command(lint)
 main.add_command(plan)
 main.add_command(schema)
 main.add_command(validate)
+main.add_command(split)
 main.add_command(verify)
 main.add_command(report)
 

@@ -79,13 +79,18 @@ def wants_color() -> bool:
 
 def config_options(command: Callable[..., None]) -> Callable[..., None]:
     """The argument and options that `load_suite` takes."""
+    mode_option = click.option(
+        "--mode",
+        type=click.Choice(["auto", "exact", "sample"]),
+        help="Override the mode of every rule.",
+    )
+    return rule_options(mode_option(command))
+
+
+def rule_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Those of `config_options` that choose the rules and their data."""
     options = [
         click.argument("config", type=click.Path()),
-        click.option(
-            "--mode",
-            type=click.Choice(["auto", "exact", "sample"]),
-            help="Override the mode of every rule.",
-        ),
         click.option("--as-of", metavar="TIME", help="The time of the run. Default: now, in UTC."),
         click.option(
             "--set",

@@ -82,7 +82,8 @@ def load(
             "the config has no rules", root.place, "List some under a dataset's `rules`."
         )
     _check_supplied(entries, nodes, supplied)
-    chosen = selected(_named(entries), select)
+    named = _named(entries)
+    chosen = selected(named, select)
     suite = Suite(
         datasets,
         [_settled(entry, defaults[homes[entry.dataset]], mode) for entry in chosen],
@@ -102,6 +103,7 @@ def load(
             *(source for plugin in plugins for source in plugin.sources.values()),
         ],
         plugin_digest=_digest([plugin.digest for plugin in plugins]) if plugins else "",
+        all_entries=named,
     )
     suite = replace(suite, fingerprint=_fingerprint(suite))
     _check_module_names(suite)

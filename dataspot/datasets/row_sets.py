@@ -48,19 +48,33 @@ class RowSet:
         Ask for a row group or a file at a time, since the answer takes 8 bytes a row.
         """
         found = [np.empty(0, np.int64)]
-        for number in range(start >> _CHUNK_BITS, ((stop - 1) >> _CHUNK_BITS) + 1):
-            if number in self._chunks:
-                positions = _offsets(self._chunks[number]) + (number << _CHUNK_BITS)
-                found.append(positions[(positions >= start) & (positions < stop)])
+        for number in self._numbers_between(start, stop):
+            first = number << _CHUNK_BITS
+            low, high = max(start - first, 0), min(stop - first, _CHUNK_ROWS)
+            found.append(_offsets(self._chunks[number], low, high) + first)
         return np.concatenate(found)
+
+    def near(self, spans: Iterable[tuple[int, int]]) -> RowSet:
+        """A smaller set that gives the same answers within these half-open spans of positions."""
+        return RowSet({n: self._chunks[n] for span in spans for n in self._numbers_between(*span)})
+
+    def _numbers_between(self, start: int, stop: int) -> list[int]:
+        numbers = range(start >> _CHUNK_BITS, ((stop - 1) >> _CHUNK_BITS) + 1)
+        if len(numbers) > len(self._chunks):
+            return sorted(number for number in self._chunks if number in numbers)
+        return [number for number in numbers if number in self._chunks]
 
 
 def _is_bitmap(chunk: np.ndarray) -> bool:
     return chunk.dtype == np.uint8
 
 
-def _offsets(chunk: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.unpackbits(chunk)) if _is_bitmap(chunk) else chunk.astype(np.int64)
+def _offsets(chunk: np.ndarray, low: int = 0, high: int = _CHUNK_ROWS) -> np.ndarray:
+    if _is_bitmap(chunk):
+        bits = np.unpackbits(chunk[low // 8 : (high + 7) // 8]).view(bool)
+        return np.flatnonzero(bits[low % 8 :][: high - low]) + low
+    first, last = np.searchsorted(chunk, np.array([low, high], chunk.dtype))
+    return chunk[first:last].astype(np.int64)
 
 
 def _packed(offsets: np.ndarray) -> np.ndarray:

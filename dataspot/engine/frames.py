@@ -24,9 +24,9 @@ def is_frame(value: object) -> bool:
     return is_dask(value) or converts(value)
 
 
-def frame_source(name: str, frame: Any, suite: Suite, scheduler: Scheduler) -> Source:
+def frame_source(name: str, frame: Any, suite: Suite, scheduler: Scheduler, whole: bool) -> Source:
     """Each partition of a Dask frame counts as a file, and any other frame as one."""
-    spec, wanted = suite.datasets[name], _columns_read(name, suite)
+    spec, wanted = suite.datasets[name], None if whole else _columns_read(name, suite)
     try:
         if is_dask(frame):
             # Not `frame[wanted]`: pushing that into a `concat`, Dask's optimizer can lose rows.

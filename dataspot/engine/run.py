@@ -21,7 +21,7 @@ from dataspot.engine.frames import frame_source
 from dataspot.engine.outcomes import Measured, result_of
 from dataspot.engine.recheck import Recheck
 from dataspot.engine.rounds import Engine, Runner
-from dataspot.engine.schedulers import Progress
+from dataspot.engine.schedulers import Progress, Scheduler
 from dataspot.engine.stopping import unwinding_on_sigterm
 from dataspot.engine.suite import Entry, Suite
 from dataspot.errors import DataspotError
@@ -41,6 +41,7 @@ class Session:
     catalog: Catalog
     engine: Engine
     cost: Cost
+    scheduler: Scheduler
 
 
 @contextmanager
@@ -49,15 +50,19 @@ def session(
     scheduler: Any = None,
     frames: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
+    whole_frames: bool = False,
 ) -> Iterator[Session]:
-    """`scheduler` is what `open_scheduler` takes. `frames` replace the datasets' paths."""
+    """`scheduler` is what `open_scheduler` takes. `frames` replace the datasets' paths.
+
+    Of a frame only the columns that the rules read are kept, unless `whole_frames` is set.
+    """
     with unwinding_on_sigterm(), closing(open_scheduler(scheduler)) as running:
         running.progress, cost = progress, Cost()
 
         def source(name: str) -> Source:
             try:
                 if frames and name in frames:
-                    return frame_source(name, frames[name], suite, running)
+                    return frame_source(name, frames[name], suite, running, whole_frames)
                 found = discover(name, suite.datasets[name], suite.folder_of(name), cost)
                 if found.local_path:
                     running.require_visible(found.local_path)
@@ -67,7 +72,7 @@ def session(
                 raise
 
         catalog = Catalog(source, running, cost)
-        yield Session(suite, catalog, Engine(catalog, running, cost), cost)
+        yield Session(suite, catalog, Engine(catalog, running, cost), cost, running)
 
 
 def run_suite(

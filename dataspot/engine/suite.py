@@ -49,6 +49,8 @@ class Suite:
     """The included configs, and the plugins' source files."""
     plugin_digest: str = ""
     """Changes when a plugin's source does. Empty without plugins."""
+    all_entries: list[Entry] = field(default_factory=list)
+    """Also those that were not selected, without the config's defaults."""
 
     def folder_of(self, dataset: str) -> Path:
         """What the paths and modules of this dataset and of its rules are relative to."""

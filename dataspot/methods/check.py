@@ -144,6 +144,8 @@ class Check(ABC):
     """Whether sampling can pay even on small data, as when each row calls user code."""
     adds_up = True
     """Whether its rule's `violations` is the sum over its checks, or the largest rate's own."""
+    judges_rows_together = False
+    """True if removing some rows can make others violate, though its rule does not say so."""
     draws_rows = True
     """False if its samplers draw something else, so that they can take text files too."""
     columns: Sequence[str] = ()

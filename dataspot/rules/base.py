@@ -80,6 +80,8 @@ class Rule(Defaults):
     kind: ClassVar[str]
     has_rate: ClassVar[bool] = True
     takes_nulls: ClassVar[bool] = True
+    broken_by_removing: ClassVar[Literal["any rows", "rows of to", "no rows"]] = "any rows"
+    """Which rows, once removed, can make the rule fail where it held. `split` warns of that."""
 
     subject: Any
     id: Typed | None = Field(None, min_length=1, description="Name in reports and for --select.")
@@ -157,6 +159,7 @@ Test = Callable[[pa.Table], Any]
 class RowRule(Rule):
     """A rule that judges each row on its own. Subclasses set `kind` and define `violates`."""
 
+    broken_by_removing = "no rows"
     subject: Columns
     reads_text: ClassVar[bool] = False
     """Whether columns of text files come as they are written, whatever they seem to be."""

@@ -23,6 +23,7 @@ class Disjoint(MatchingRule):
     """Rows whose key is present in `to`."""
 
     kind = "disjoint"
+    broken_by_removing = "no rows"
     to: Typed = Field(description="The dataset that must hold none of the keys.")
 
     def checks(self, context: Context) -> Steps[list[Check]]:

@@ -45,6 +45,7 @@ class Pandera(Rule):
     """Rows failing a pandera schema. Types are checked in every file, `unique` across all files."""
 
     kind = "pandera"
+    broken_by_removing = "no rows"
     takes_nulls = False
     subject: Schema
     row_wise: AllOrNames = Field(

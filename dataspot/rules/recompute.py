@@ -34,6 +34,7 @@ class Recompute(ComparingRule):
     """Rows that differ from what the oracle makes of their matches in `to`, or have none."""
 
     kind = "recompute"
+    broken_by_removing = "rows of to"
     subject: Columns
     oracle: Code = Field(
         description="module:function from an Arrow table of whole key groups to one of results."

@@ -32,6 +32,7 @@ class Reconcile(ComparingRule):
     """Rows that differ from the aggregate of their matches in `to`, or have none."""
 
     kind = "reconcile"
+    broken_by_removing = "rows of to"
     subject: Column
     aggregate: SqlAggregate = Field(description="SQL over the matches, such as sum(price * qty).")
 

@@ -31,6 +31,7 @@ class References(MatchingRule):
     """Rows with no match in `to`, or with none that satisfies `require`."""
 
     kind = "references"
+    broken_by_removing = "rows of to"
     to: Typed = Field(description="The dataset that must hold each key; it may be this one.")
     require: JoinSql | None = Field(
         None, description="SQL over this.x and other.x that a match must satisfy."

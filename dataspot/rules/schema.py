@@ -48,6 +48,7 @@ class Schema(Rule):
     """Every file has these columns, with these types."""
 
     kind = "schema"
+    broken_by_removing = "no rows"
     has_rate = False
     takes_nulls = False
     subject: dict[str, Annotated[str, AfterValidator(_known)]] = Field(min_length=1)

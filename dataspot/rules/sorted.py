@@ -12,6 +12,7 @@ class Sorted(Rule):
     """The fewest rows whose removal leaves the rest in order, across files."""
 
     kind = "sorted"
+    broken_by_removing = "no rows"
     subject: Columns
     descending: bool = Field(False, description="Greatest first.")
     strict: bool = Field(False, description="Equal neighbours are out of order.")

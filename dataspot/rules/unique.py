@@ -12,6 +12,7 @@ class Unique(Rule):
     """Surplus rows: (rows − distinct keys) / rows."""
 
     kind = "unique"
+    broken_by_removing = "no rows"
     subject: Columns
     per: Columns | None = Field(None, description="Keys need only differ within each such group.")
 

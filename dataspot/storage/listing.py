@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -100,6 +101,14 @@ def would_list(pattern: str, path: str) -> bool:
     return matches(pattern.rstrip("/").split("/"), path.split("/"))
 
 
+def links_met(location: Location, folder: Path) -> list[str]:
+    """The symbolic links in the local folders that listing this path or glob looks into."""
+    walker = _Walker(location, Tables())
+    with suppress(DataError):  # A run that reads it will tell why it cannot be listed.
+        walker.expand(folder.as_posix())
+    return walker.links
+
+
 def _nothing_at(location: Location) -> DataError:
     hint = "Paths are relative to the config, and names that begin with _ or . are not data."
     if location.remote:
@@ -126,6 +135,7 @@ def _shared(paths: Sequence[Sequence[str]]) -> list[str]:
 class _Walker:
     def __init__(self, location: Location, tables: Tables) -> None:
         self._location, self._tables, self._seen = location, tables, 0
+        self.links: list[str] = []
 
     def expand(self, literal_prefix: str) -> tuple[str, dict[str, fs.FileInfo]]:
         """The root of a path or glob, and its files by path."""
@@ -206,6 +216,7 @@ class _Walker:
             return []
         entries = folder.ask(lambda: list(os.scandir(folder.path)))
         for link in filter(os.DirEntry.is_symlink, entries):
+            self.links.append(link.path)
             self._tables.suspect(folder.at(os.path.dirname(os.path.realpath(link))))
         paths = [entry.path for entry in entries]
         try:

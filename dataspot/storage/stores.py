@@ -26,6 +26,8 @@ _STORES = {
     **dict.fromkeys(("gs", "gcs"), "gs"),
     **dict.fromkeys(("az", "abfs", "abfss"), "az"),
 }
+OBJECT_STORES = frozenset(_STORES.values())
+"""Those that pyarrow opens. Any other scheme goes through fsspec."""
 # People paste secret keys with their slashes, so a password runs to the first @. A lone ? is a
 # wildcard.
 _URL = re.compile(
@@ -137,6 +139,16 @@ def store_of(scheme: str) -> str:
     return _STORES.get(scheme.lower(), scheme.lower())
 
 
+def store_and_path(url: str) -> tuple[str, str]:
+    """Of a URL, as its `Location` has them, but without opening the store."""
+    parts = _URL.fullmatch(url)
+    assert parts
+    store, path = store_of(parts["scheme"]), parts["path"].rstrip("/")
+    if store == "az" and parts["user"]:  # abfss://container@account.dfs.core.windows.net/path
+        path = re.sub("^[^/]*", lambda _: parts["user"], path)
+    return store, path
+
+
 def local_path(written: str, folder: Path) -> str | None:
     """The absolute path, or None for a remote URL."""
     if re.match("(?i)file:/", written):
@@ -158,22 +170,20 @@ def locate(
             continue
         url = _URL.fullmatch(written)
         assert url
-        store, path = store_of(url["scheme"]), url["path"].rstrip("/")
+        store, path = store_and_path(written)
         if store not in _OPENERS:
             from dataspot.storage.other_stores import open_with_fsspec
 
             filesystem, path = open_with_fsspec(store, written, options)
             locations.append(Location(path, filesystem, store, cost))
             continue
-        bucket, slash, rest = path.partition("/")
+        bucket = url["path"].partition("/")[0]
         if not re.fullmatch(r"[\w.-]+", bucket):
             hint = f"Write {store}://bucket/prefix; a server's address goes in `endpoint_url`."
             raise ConfigError("the URL does not begin with a bucket's name", hint=hint)
         key = store, bucket, url["user"], url["password"], url["query"]
         if key not in opened:
             opened[key] = _open(store, url, bucket, options)
-        if store == "az" and url["user"]:
-            path = url["user"] + slash + rest
         locations.append(Location(path, opened[key], store, cost))
     return locations
 

@@ -64,6 +64,17 @@ def with_extension(field: pa.Field, extension: Extension) -> pa.Field:
     return pa.field(field.name, storage(field.type), field.nullable, notes)
 
 
+def as_written(field: pa.Field) -> pa.Field:
+    """The field for other programs: without our notes, and with its extension as Arrow names it."""
+    stored = field.metadata or {}
+    notes = {k: v for k, v in stored.items() if not k.startswith(_OUR_NOTES)}
+    extension = extension_of(field) if _EXTENSION in stored else None
+    if extension and not (extension.name in _READ_AS_TEXT and is_text(simplified(field.type))):
+        notes |= {_ARROW_NAME: extension.name.encode(), _ARROW_DETAILS: extension.details.encode()}
+    children = [as_written(child) for child in child_fields(field.type)]
+    return pa.field(field.name, with_children(field.type, children), field.nullable, notes or None)
+
+
 def without_python_types(field: pa.Field) -> pa.Field:
     """pandas registers its extension types at some point of a run, which changes what pyarrow
     makes of a schema that names them. As notes, they are read the same before and after."""

@@ -35,9 +35,11 @@ def failing(lake, *rules, scheduler="sync"):
                 yield from ((name, file.name, file_and_row(p)[1]) for p in positions.tolist())
 
     for failures, result in zip(found, exact.rules, strict=True):
-        assert failures.result.violations == result.violations, failures.result.message
-        assert failures.result.verdict == result.verdict, failures.result.message
-    return [(f.result, None if f.rows is None else list(listed(f.rows))) for f in found]
+        if not failures.skipped:
+            assert failures.result.violations == result.violations, failures.result.message
+            assert failures.result.verdict == result.verdict, failures.result.message
+    pairs = zip(found, exact.rules, strict=True)
+    return [(result, None if f.rows is None else list(listed(f.rows))) for f, result in pairs]
 
 
 @pytest.mark.parametrize("kind", ROW_KINDS, ids=lambda kind: kind.__name__)

@@ -25,6 +25,7 @@ _LABELS_SHOWN = 3
 
 class WholeCheck(Check):
     exact_method = "whole frame"
+    judges_rows_together = True
 
     def __init__(
         self,

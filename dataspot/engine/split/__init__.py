@@ -1,0 +1,1 @@
+"""Hands over every row of a dataset, as good or as bad."""
