@@ -58,6 +58,10 @@ class DrawnValues(TrialSampler):
     def spent(self) -> float:
         return self.cost_of(max(len(self._draws), 1)).work
 
+    def ends_by(self, trials: int) -> bool:
+        """Whether `max_draws` allows no more than so many trials."""
+        return len(self._draws) >= self.goal.max_draws and self._trials <= trials
+
     def judge(self, draws: np.ndarray) -> Steps[np.ndarray]:
         if self._profiles is None:
             pick = partial(_rows_at, np.unique(draws))
@@ -122,7 +126,7 @@ class DriftSampler(Sampler):
                 if drawn is None:
                     return replace(found, stopped=Stop.SCAN_IS_CHEAPER)
                 values.append(drawn)
-            last = min(map(len, values)) < look.trials
+            last = any(stream.ends_by(look.trials) for stream in self._streams)
             found = self._measure(values, look.alpha, last)
             if self.goal.verdict(found) != "inconclusive":
                 return found
