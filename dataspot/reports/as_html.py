@@ -13,13 +13,14 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from dataspot.reports import phrases
+from dataspot.reports import phrases, pictures
 from dataspot.reports.file_maps import STATE_WORDS, map_files
 from dataspot.results import Findings, RuleResult
 
 WITNESSES_IN_PAGE = 1000
 WITNESSES_IN_RULE = (3, 50)
 RULES_UNFOLDED = 3
+PICTURES_IN_PAGE = 200
 RULES_IN_NOTEBOOK = 50
 
 
@@ -34,17 +35,20 @@ class Chart:
 
 
 def render(findings: Findings) -> str:
-    style = (files(__package__) / "templates" / "report.css").read_text(encoding="utf-8")
+    sheets = (files(__package__) / "templates" / name for name in ("report.css", "pictures.css"))
+    style = "".join(sheet.read_text(encoding="utf-8") for sheet in sheets)
     maps, strips = map_files(findings)
     witnessed = sum(bool(rule.witnesses) for rule in findings.rules)
     fewest, most = WITNESSES_IN_RULE
     page = _environment().get_template("report.html")
     rules = sorted(enumerate(findings.rules), key=lambda item: phrases.gravity(item[1]))
-    telling = [index for index, rule in rules if rule.closes_gate and rule.witnesses]
+    drawn = [index for index, rule in rules if pictures.has_picture(rule)][:PICTURES_IN_PAGE]
+    telling = [i for i, rule in rules if rule.closes_gate and (rule.witnesses or i in drawn)]
     return page.render(
         run=findings,
         rules=rules,
         unfolded=telling[:RULES_UNFOLDED],
+        drawn=drawn,
         maps=maps,
         strips=strips,
         witness_limit=max(fewest, min(most, WITNESSES_IN_PAGE // max(witnessed, 1))),
@@ -108,6 +112,7 @@ def _environment() -> Environment:
     environment.filters["number"] = "{:,}".format
     environment.globals.update(
         say=phrases,
+        draw=pictures,
         chart=_chart,
         tone=_tone,
         rows_not_ruled_out=_rows_not_ruled_out,

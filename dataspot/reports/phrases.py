@@ -107,7 +107,12 @@ def rate(rule: RuleResult) -> str:
     nothing_in_scope = rule.verdict == "inconclusive" and rule.upper == 0
     if nothing_in_scope or not (bounds := interval(rule)):
         return ""
-    return ", ".join(filter(None, [f"{bounds} of {name(rule.rate_of)}", threshold(rule)[1]]))
+    return ", ".join(filter(None, [f"{bounds} {rate_unit(rule)}", threshold(rule)[1]]))
+
+
+def rate_unit(rule: RuleResult) -> str:
+    """What follows a rate's percentage."""
+    return "distance" if rule.rate_of == "distance" else f"of {name(rule.rate_of)}"
 
 
 def measured(rule: RuleResult) -> str:

@@ -64,7 +64,8 @@ def test_many_categories_raise_only_the_upper_end():
     rule = RULE | {"distance": "tv", "max_draws": FIRST_LOOK}
     found = engine_of(ROWS, ROWS).sample(rule, "rows")
     assert (found.lower, found.stopped) == (0, Stop.MAX_DRAWS)
-    assert found.upper > 0.5 and "distinct values" in found.remark
+    assert found.upper > 0.5
+    assert "distinct values" in found.remark
 
 
 def test_each_look_doubles_the_draws_and_halves_alpha_until_max_draws():
@@ -116,4 +117,5 @@ def test_few_values_take_one_pass_over_each_side():
     found = engine.run(decide(check, replace(goal, mode="exact")))
     assert (found.lower, found.upper, goal.verdict(found)) == (0.2, 0.2, "pass")
     assert sum(isinstance(request, Scan) for request in engine.requests) == 2
-    assert not engine.drawn and not engine.shuffled_rows
+    assert not engine.drawn
+    assert not engine.shuffled_rows

@@ -178,7 +178,8 @@ def test_large_integers_compare_with_floats_as_their_nearest():
 )
 def test_columns_that_cannot_be_compared_are_an_error(pair, distance, words):
     result = between(*pair, distance=distance)
-    assert result.verdict == "error" and words in result.message
+    assert result.verdict == "error"
+    assert words in result.message
 
 
 @pytest.mark.parametrize("distance", ["ks", "tv"])
@@ -186,7 +187,8 @@ def test_nulls_are_left_out_or_are_a_value(distance):
     pair = [1, 2, None, None], [1, 2]
     assert between(*pair, distance=distance).upper == 0
     result = between(*pair, distance=distance, nulls="value")
-    assert result.upper == 0.5 and "null (50%" in result.message
+    assert result.upper == 0.5
+    assert "null (50%" in result.message
 
 
 @pytest.mark.parametrize("distance", ["ks", "tv"])
@@ -194,7 +196,8 @@ def test_nan_is_one_value_and_so_is_zero(distance):
     assert between([0.0, math.nan], [-0.0, -math.nan], distance=distance).upper == 0
     ours, theirs = [*range(300), *[math.nan] * 300], [*map(float, range(299)), math.inf]
     result = between(ours, theirs, distance=distance)
-    assert result.upper == pytest.approx(0.5, abs=0.002) and "NaN (50%" in result.message
+    assert result.upper == pytest.approx(0.5, abs=0.002)
+    assert "NaN (50%" in result.message
 
 
 @pytest.mark.parametrize(
@@ -238,10 +241,12 @@ def test_the_message_says_where_the_distributions_differ_most():
 def test_hidden_values_are_in_no_report(lake, witnesses, mode, distance):
     lake.parts("a", ["Ada", "Ada B"]).parts("b", ["Ada C"])
     run = lake.run(f"{RULE}, distance: {distance}, witnesses: {witnesses}", mode=mode)
-    assert "differs most" in run.rules[0].message and "against" in run.rules[0].message
+    assert "differs most" in run.rules[0].message
+    assert "against" in run.rules[0].message
     for format in ("text", "json", "html", "markdown", "junit"):
         rendered = reports.render(run, format)
-        assert "Ada" not in rendered and "of distance" not in rendered
+        assert "Ada" not in rendered
+        assert "of distance" not in rendered
 
 
 def test_a_dataset_is_compared_with_its_own_past(lake):
@@ -250,7 +255,8 @@ def test_a_dataset_is_compared_with_its_own_past(lake):
     assert lake.check(past).upper == 0.5
     assert lake.check(f"{past}, to_columns: was").upper == 0
     hidden = lake.configure(where="day = 3").check(past)
-    assert hidden.verdict == "error" and "nothing to compare with" in hidden.message
+    assert hidden.verdict == "error"
+    assert "nothing to compare with" in hidden.message
 
 
 @pytest.mark.parametrize(("scale", "verdict"), [(1, "pass"), (100, "fail")])
@@ -260,13 +266,15 @@ def test_a_sample_tells_cents_from_dollars(lake, scale, verdict):
     lake.parts("a", ours * scale, **options).parts("b", theirs, **options)
     result = lake.check("drift: k, to: b, tolerance: 20%", mode="sample")
     assert (result.verdict, result.basis) == (verdict, "sampled")
-    assert result.lower <= ks(ours * scale, theirs) <= result.upper and result.share_read < 0.4
+    assert result.lower <= ks(ours * scale, theirs) <= result.upper
+    assert result.share_read < 0.4
 
 
 def test_a_sample_can_be_compared_with_a_text_file(lake):
     lake.parts("a", [1, 2, 3, 4]).write({"b/1.csv": "k\n1\n2\n", "b/2.csv": "k\n2\n2\n"})
     result = lake.check(RULE, mode="sample")
-    assert result.basis == "sampled" and 0.4 < result.lower < 0.5 < result.upper < 0.6
+    assert result.basis == "sampled"
+    assert 0.4 < result.lower < 0.5 < result.upper < 0.6
 
 
 def test_a_failure_is_cleared_only_by_a_scan_and_verify_watches_both_sides(lake):
