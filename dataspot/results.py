@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,10 @@ Verdict = Literal["pass", "fail", "inconclusive", "error"]
 Basis = Literal["exact", "sampled", "metadata"]
 Reader = Literal["native", "python"]
 EXIT_STATUS: dict[Verdict, int] = {"error": 2, "fail": 1, "inconclusive": 3, "pass": 0}
+ALLOW_EMPTY = "set `allow_empty: true` if that is fine"
+"""A clause of the message of each rule that had nothing to check. Reports say it only once."""
+SECRET_NAME = re.compile(r"(?i)(secret|password|token|credentials?|(access|api|secret)_?key)$")
+"""Found in the name of a variable whose value the formats for people must not print."""
 
 
 class _Saved:
@@ -54,6 +59,15 @@ class Witness:
     dataset: str | None = None
     """Set where the row is not in the rule's own dataset."""
     note: str | None = None
+
+
+@dataclass(frozen=True)
+class TopValue:
+    """A value that failing rows have."""
+
+    value: Any
+    """As in a witness. For a rule on several columns, an object by column."""
+    count: Count
 
 
 @dataclass(frozen=True)
@@ -188,13 +202,21 @@ class RuleResult:
     severity: Literal["error", "warn"] = "error"
     tags: list[str] = field(default_factory=list)
     description: str | None = None
+    definition: dict[str, Any] | None = None
+    """The rule's keys as configured; None where `witnesses` hides values."""
+    top_values: list[TopValue] = field(default_factory=list)
+    """The commonest values among the violations seen. Empty where `witnesses` hides values."""
+    top_values_estimated: Flag = False
+    """There were too many different values to count each."""
+    has_bad_rows: Flag = False
+    """It saw rows of the kind that `dataspot split` hands over."""
     rate_of: str = "rows"
     """What the rate counts: rows, pairs, triples, items, points or trials. Or: distance."""
     components: list[Component] = field(default_factory=list)
     violations_by_file: dict[str, Count] = field(default_factory=dict)
     """Violations seen in each file of the rule's own dataset."""
     violations_by_check: dict[str, Count] = field(default_factory=dict)
-    """For a rule made of several checks: the rows seen to fail each."""
+    """For a rule of several checks or columns: the rows seen to fail each."""
     files_read: list[FileRange] = field(default_factory=list)
     """Half-open ranges into the dataset's `files`: those of which the rule decoded rows."""
     files_untouched: Count = 0
@@ -230,6 +252,12 @@ class DatasetRecord:
     files: list[FileRecord]
     snapshot: str | None = None
     """The version of a Delta or Iceberg table."""
+    path: list[str] = field(default_factory=list)
+    """Absolute, and without credentials. Empty for a frame."""
+    where: str | None = None
+    """The dataset's own filter; also None where `witnesses` hides values."""
+    files_out_of_scope: Count = 0
+    """Files that were listed, but that no rule took in."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dataspot.config.definitions import definition_of
 from dataspot.config.document import from_python, read_document
 from dataspot.config.includes import ConfigFile, with_includes
 from dataspot.config.mistakes import Mistakes
@@ -74,7 +75,10 @@ def load(
             raise ConfigError(cause, node.place, "Split it into several.")
         for rule in rules:
             with mistakes.noted():
-                entries.append(Entry("", name, _rule(rule, values), rule.place))
+                built = _rule(rule, values)
+                entries.append(
+                    Entry("", name, built, rule.place, definition_of(rule, built, values))
+                )
                 _check_references(entries[-1], known)
     mistakes.raise_any()
     if not entries:
@@ -102,6 +106,7 @@ def load(
             *(file.path.absolute() for file in files[1:] if file.path),
             *(source for plugin in plugins for source in plugin.sources.values()),
         ],
+        secrets=values.secrets,
         plugin_digest=_digest([plugin.digest for plugin in plugins]) if plugins else "",
         all_entries=named,
     )

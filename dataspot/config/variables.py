@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, timedelta
 
 from dataspot.errors import ConfigError
+from dataspot.results import SECRET_NAME
 from dataspot.yaml_tree import Node
 
 MAX_VARIABLES = 1000
@@ -43,11 +44,22 @@ class Variables:
         self._values = ChainMap(dict(given), dates, dict(os.environ))
         self._used: dict[str, str] = {}
         self._secret: set[str] = set()
+        self._in_the_open: set[str] = set()
 
     @property
     def used(self) -> dict[str, str]:
         """Those that a report may show."""
         return {name: value for name, value in self._used.items() if name not in self._secret}
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        """Those that are secret by their use or name, yet stand in text that a report quotes."""
+        return {
+            name: value
+            for name, value in sorted(self._used.items(), key=lambda item: -len(item[1]))
+            if value and name in self._in_the_open
+            if name in self._secret or SECRET_NAME.search(name)
+        }
 
     def expand(self, node: Node, sql_keys: Collection[str] = (), secret: bool = False) -> Node:
         return self._expand(node, sql_keys, False, secret)
@@ -80,8 +92,8 @@ class Variables:
             text = _SQL_PART.sub(lambda part: replaced(part[0], _quote_of(part[0])), template)
         else:
             text = replaced(template)
-        if secret or _URL_WITH_SECRET.search(text):
-            self._secret.update(names)
+        hidden = secret or _URL_WITH_SECRET.search(text)
+        (self._secret if hidden else self._in_the_open).update(names)
         return text
 
     def _value(self, match: re.Match[str], place: str, quote: str) -> str:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from dataspot.formats.text.options import CsvOptions
-from dataspot.options import Names, Options, Sql
+from dataspot.options import Names, Options, Sql, Tags
 from dataspot.values.type_names import parse_type
 
 FormatName = Literal["parquet", "csv", "tsv", "jsonl", "arrow", "delta", "iceberg"]
@@ -52,6 +52,9 @@ class DatasetSpec(Options):
         description="Passed to the file system. They never appear in any output.",
     )
     where: Sql | None = Field(None, description="SQL predicate for all rules of this dataset.")
+    show: Tags = Field(
+        (), max_length=20, description="Columns to add to every witness, such as the primary key."
+    )
     types: dict[str, TypeName] = Field(
         default_factory=dict, description="Column to type, for text files and partition folders."
     )

@@ -52,7 +52,7 @@ def frame_source(name: str, frame: Any, suite: Suite, scheduler: Scheduler, whol
 
 def _columns_read(name: str, suite: Suite) -> set[str] | None:
     """What the rules' first requests ask for. None if some rule may look at any column."""
-    clauses, columns = [suite.datasets[name].where], set[str]()
+    clauses, columns = [suite.datasets[name].where], {*suite.datasets[name].show}
     for entry in suite.entries:
         if name not in (entry.dataset, *entry.rule.other_datasets):
             continue

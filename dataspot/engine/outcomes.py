@@ -20,11 +20,22 @@ from dataspot.errors import ConfigError, OverBudget, ValueInDataError
 from dataspot.methods.check import Check, Goal, Measurement
 from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.tally import MAX_EXAMPLES, Example
-from dataspot.results import Basis, Component, GroupValue, JsonScalar, RuleResult, Verdict, Witness
+from dataspot.methods.top_values import TOP_VALUES
+from dataspot.results import (
+    Basis,
+    Component,
+    GroupValue,
+    JsonScalar,
+    RuleResult,
+    TopValue,
+    Verdict,
+    Witness,
+)
 
 Measured = tuple[Check, Goal, Measurement]
 _BASES: tuple[Basis, ...] = ("sampled", "exact", "metadata")
 _MAX_FILES_NAMED = 1000
+_MAX_TOP_VALUES = 10
 
 
 def result_of(entry: Entry, runner: Runner, listed: np.ndarray) -> RuleResult:
@@ -101,7 +112,10 @@ def _measured(entry: Entry, result: RuleResult, measured: Sequence[Measured]) ->
         if rule.witnesses != "none"
         else {},
         violations_by_check=_by_check(measured),
+        has_bad_rows=any(check.counts_rows and found.seen.count for check, _, found in measured),
     )
+    if rule.witnesses == "values":
+        result = _with_top_values(result, measured)
     if values := [found.value for found in all_found if found.value is not None]:
         result = _with_value(result, values[0], rule.witnesses == "values")
     if compared := next(filter(None, (found.distributions for found in all_found)), None):
@@ -109,6 +123,21 @@ def _measured(entry: Entry, result: RuleResult, measured: Sequence[Measured]) ->
             compared = replace(compared, shares=[replace(s, label=None) for s in compared.shares])
         result = replace(result, distributions=compared)
     return _with_rate(result, rated) if rated and rule.has_rate else result
+
+
+def _with_top_values(result: RuleResult, measured: Sequence[Measured]) -> RuleResult:
+    found, estimated = [], False
+    for check, _, measurement in measured:
+        counts = measurement.seen.kept_by(TOP_VALUES)
+        if counts.rows != measurement.seen.count:  # The method handed over only some examples.
+            continue
+        commonest, inexact = counts.commonest(_MAX_TOP_VALUES)
+        estimated |= inexact
+        for values, rows in commonest:
+            bare = [*values] == [*check.columns] and len(values) == 1 and not check.itemized
+            found.append(TopValue(values[check.columns[0]] if bare else values, rows))
+    found.sort(key=lambda top: -top.count)
+    return replace(result, top_values=found[:_MAX_TOP_VALUES], top_values_estimated=estimated)
 
 
 def _with_value(result: RuleResult, value: MeasuredValue, show_data: bool) -> RuleResult:

@@ -8,7 +8,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from dataspot.figures import count, percent, setting
 from dataspot.methods.check import Check, Goal, Measurement, Stop
-from dataspot.results import Verdict, Witness
+from dataspot.results import ALLOW_EMPTY, Verdict, Witness
 
 OVER_BUDGET = "stopped at `max_bytes`; raise it, or narrow the rule with `where`"
 _STOPPED = {
@@ -112,4 +112,4 @@ def reading(share: float | None, sampled: bool, linear_passes: int) -> str:
 
 
 def advice(verdict: Verdict, empty: bool) -> str:
-    return "set `allow_empty: true` if that is fine" if empty and verdict == "inconclusive" else ""
+    return ALLOW_EMPTY if empty and verdict == "inconclusive" else ""

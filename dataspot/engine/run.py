@@ -17,11 +17,13 @@ from dataspot.datasets.discovery import discover
 from dataspot.datasets.source import Source
 from dataspot.engine.catalog import Catalog
 from dataspot.engine.connecting import open_scheduler
+from dataspot.engine.descriptions import described_dataset, described_rule
 from dataspot.engine.frames import frame_source
 from dataspot.engine.outcomes import Measured, result_of
 from dataspot.engine.recheck import Recheck
 from dataspot.engine.rounds import Engine, Runner
 from dataspot.engine.schedulers import Progress, Scheduler
+from dataspot.engine.shown_columns import require_shown_columns, with_shown_columns
 from dataspot.engine.stopping import unwinding_on_sigterm
 from dataspot.engine.suite import Entry, Suite
 from dataspot.errors import DataspotError
@@ -85,7 +87,10 @@ def run_suite(
     reader = reader_name()  # Refuses a wrong DATASPOT_READER before anything is read.
     recheck = Recheck(earlier, {entry.id for entry in suite.entries})
     steps = [_decide_rule(suite, entry, seed, recheck) for entry in suite.entries]
-    _, results, datasets = run_rules(current, steps)
+    runners, results, datasets = run_rules(current, steps)
+    results = with_shown_columns(suite, current.engine, results, runners)
+    results = [described_rule(suite, *pair) for pair in zip(suite.entries, results, strict=True)]
+    datasets = [described_dataset(suite, current.catalog.source(d.name), d) for d in datasets]
     rules = [recheck.remembered(result) for result in results]
     return Findings(
         verdict=gate_verdict(rules),
@@ -145,6 +150,8 @@ def goals(suite: Suite, entry: Entry, seed: str) -> Steps[list[tuple[Check, Goal
     """The rule's checks, each with what it must decide and a random stream of its own."""
     rule = entry.rule
     checks = yield from rule.checks(suite.context(entry))
+    for side in (side for check in checks for side in (check.side, check.other) if side):
+        require_shown_columns(suite, side.dataset)
     return [
         (
             check,

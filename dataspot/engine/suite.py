@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from dataspot.datasets.spec import DatasetSpec
 from dataspot.results import Invocation
@@ -21,6 +22,8 @@ class Entry:
     """With the config's defaults filled in."""
     place: str
     """Where the config states it."""
+    definition: dict[str, Any] | None = field(default=None, repr=False, compare=False)
+    """Its keys as configured. They can hold the suite's `secrets`."""
 
     @property
     def default_id(self) -> str:
@@ -49,6 +52,8 @@ class Suite:
     """The included configs, and the plugins' source files."""
     plugin_digest: str = ""
     """Changes when a plugin's source does. Empty without plugins."""
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    """Variables that paths or rules use, and that a report must not quote."""
     all_entries: list[Entry] = field(default_factory=list)
     """Also those that were not selected, without the config's defaults."""
 

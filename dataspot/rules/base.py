@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -163,6 +163,8 @@ class RowRule(Rule):
     subject: Columns
     reads_text: ClassVar[bool] = False
     """Whether columns of text files come as they are written, whatever they seem to be."""
+    each_column: ClassVar[bool] = False
+    """Whether it asks the same of each of its columns, so that reports can count by column."""
 
     @property
     def fault(self) -> str:
@@ -192,14 +194,19 @@ class RowRule(Rule):
         side = yield from self.open(context, self.columns, as_text=as_text)
         lists = {name: list_of(side.dataset.schema, name) for name in self.columns}
         if not any(lists.values()):
-            test: RowTest = partial(_faults, self.kind, self.columns, self.bind(side))
-            return [RowCheck(side, self.columns, test, self.fault, self.contradicts(side))]
-        view, tests = element_side(side), []
-        for rule in self._by_list(lists):
-            test = partial(_faults, self.kind, rule.columns, rule.bind(view))
-            tests.append(ElementTest.of(side, rule.columns, test, self.takes_nulls))
-        test = partial(any_of, tests)
+            view, test = side, self._row_test(side, side)
+        else:
+            view = element_side(side)
+            test = partial(any_of, [rule._row_test(side, view) for rule in self._by_list(lists)])
+        if self.each_column and len(self.columns) > 1:
+            alone = {name: self.model_copy(update={"subject": (name,)}) for name in self.columns}
+            test = partial(_by_column, test, {n: r._row_test(side, view) for n, r in alone.items()})
         return [RowCheck(side, self.columns, test, self.fault, self.contradicts(view))]
+
+    def _row_test(self, side: Side, view: Side) -> RowTest:
+        """`view` is the side with each path through lists as the type of its elements."""
+        test = partial(_faults, self.kind, self.columns, self.bind(view))
+        return ElementTest.of(side, self.columns, test, self.takes_nulls)
 
     def _by_list(self, lists: Mapping[str, str | None]) -> Iterable[Self]:
         """Rules that each read the elements of at most one list, and together mean this one.
@@ -208,6 +215,14 @@ class RowRule(Rule):
         columns needs a rule of its own here, or it goes unchecked in rows without elements.
         """
         return [self]
+
+
+def _by_column(test: RowTest, alone: Mapping[str, RowTest], rows: Rows) -> Faults:
+    """Only a batch that fails is tested again, column by column."""
+    faults = test(rows)
+    if not faults.bad.any():
+        return faults
+    return replace(faults, reasons={name: own(rows).bad for name, own in alone.items()})
 
 
 def _faults(kind: str, columns: Sequence[str], test: Test, rows: Rows) -> Faults:

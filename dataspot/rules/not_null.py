@@ -18,6 +18,7 @@ class NotNull(RowRule):
 
     kind = "not_null"
     takes_nulls = False
+    each_column = True
 
     @property
     def fault(self) -> str:
