@@ -7,6 +7,7 @@ in a *term column*. Once they have met, drop the term columns and merge again.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,12 +16,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dataspot.errors import ConfigError
 from dataspot.keys.codec import Keys, encode
 from dataspot.keys.index import group_numbers, repeats
 from dataspot.sql import folds
 from dataspot.sql.evaluation import Batch, explained
 from dataspot.sql.expression import refuse_misreading, rehearse
-from dataspot.sql.tree import Fold, Node, columns_of
+from dataspot.sql.quantiles import QUANTILES
+from dataspot.sql.tree import Fold, Node, columns_of, quote
 from dataspot.sql.values import BadRow
 from dataspot.values.arrays import as_mask, whole
 
@@ -33,22 +36,27 @@ class Aggregate:
     """
 
     text: str
-    _root: Node = field(repr=False)  # Its column "0" is the first fold's result, and so on.
-    _folds: tuple[Fold, ...] = field(repr=False)
+    _root: Node = field(repr=False)  # Its column "0" is the first call's result, and so on.
+    calls: tuple[Fold, ...] = field(repr=False)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The columns that it reads, in order of first appearance."""
-        return columns_of(node for fold in self._folds for node in fold.inputs)
+        return columns_of(node for fold in self.calls for node in fold.inputs)
+
+    @property
+    def sole_call(self) -> Fold | None:
+        """The one call that it consists of, as in `avg(x)` but not in `avg(x) + 1`."""
+        return self.calls[0] if self._root.op == "column" else None
 
     @cached_property
     def term_columns(self) -> tuple[str, ...]:
-        return tuple(_name(n, "term") for n, fold in enumerate(self._folds) if _has_terms(fold))
+        return tuple(_name(n, "term") for n, fold in enumerate(self.calls) if _has_terms(fold))
 
     @property
     def state_bytes(self) -> int:
         """About how much the states of one input row can take."""
-        return 32 * len(self._folds) * (1 + len(self.term_columns))
+        return 32 * len(self.calls) * (1 + len(self.term_columns))
 
     def evaluate(
         self, table: pa.Table, groups: np.ndarray, count: int, *, timezone: str | None = None
@@ -66,11 +74,11 @@ class Aggregate:
         """The states of these rows, and the group that each state belongs to."""
         with explained(self.text, table.schema):
             rows = Batch.of(table, self.columns, timezone)
-            terms = [folds.terms(fold, rows) for fold in self._folds]
+            terms = [folds.terms(fold, rows) for fold in self.calls]
             owners = [np.arange(count)]
             # Each DISTINCT aggregate gets rows of its own, after those of the groups.
             placed = []
-            for fold, (values, present) in zip(self._folds, terms, strict=True):
+            for fold, (values, present) in zip(self.calls, terms, strict=True):
                 places = groups[present]
                 if _has_terms(fold):
                     firsts = _firsts([pa.array(places), *encode(values)])
@@ -80,14 +88,14 @@ class Aggregate:
                     places = offset + np.arange(len(first))
                 placed.append((values, places))
             size, columns = sum(map(len, owners)), dict[str, pa.Array]()
-            for n, (fold, (values, places)) in enumerate(zip(self._folds, placed, strict=True)):
+            for n, (fold, (values, places)) in enumerate(zip(self.calls, placed, strict=True)):
                 state = folds.start(fold.function, values, places, size)
                 if _has_terms(fold):
                     source = np.full(size, -1)
                     source[places] = np.arange(len(values))
                     state["term"] = values.take(pa.array(source, mask=source < 0))
                 columns |= {_name(n, part): array for part, array in state.items()}
-        refuse_misreading(table.schema, [Node(fold.function, fold.inputs) for fold in self._folds])
+        refuse_misreading(table.schema, [Node(fold.function, fold.inputs) for fold in self.calls])
         return pa.table(columns), np.concatenate(owners)
 
     def merge(
@@ -104,7 +112,7 @@ class Aggregate:
             groups, count = group_numbers(firsts)
             states, groups = states.filter(counted), groups[counted]
         with explained(self.text, states.schema):
-            for n, fold in enumerate(self._folds):
+            for n, fold in enumerate(self.calls):
                 state = folds.merge(fold.function, _state(states, n), groups, count)
                 columns |= {_name(n, part): array for part, array in state.items()}
         in_order = [name for name in states.column_names if name in columns]
@@ -120,41 +128,57 @@ class Aggregate:
 
     def finish(self, states: pa.Table, *, timezone: str | None = None) -> pa.Array:
         """The value of each group, from its one state."""
-        with explained(self.text, states.schema):
-            return Batch(self._results(states), states.num_rows, timezone).array(self._root)
+        return self.combined(self._results(states), timezone)
 
     def rounding(self, states: pa.Table, *, timezone: str | None = None) -> np.ndarray:
         """For a float result: how far it may move if its floats are added up in another order."""
-        moves = np.zeros(states.num_rows)
-        with explained(self.text, states.schema), np.errstate(invalid="ignore"):
-            results = self._results(states)
+        errors = [folds.rounding(f.function, _state(states, n)) for n, f in enumerate(self.calls)]
+        return self.moves(self._results(states), errors, timezone)
 
-            def outcome(changed: dict[str, pa.Array]) -> np.ndarray:
-                values = Batch(results | changed, states.num_rows, timezone).array(self._root)
-                return values.to_numpy(zero_copy_only=False)
+    def combined(self, results: Sequence[pa.Array], timezone: str | None) -> pa.Array:
+        """The value of each group, from the result of each of `calls`."""
+        with explained(self.text, pa.schema([])):
+            return self._outcome(results, timezone)
 
-            for n, (name, result) in enumerate(results.items()):
-                error = folds.rounding(self._folds[n].function, _state(states, n))
-                if error is not None:
-                    with suppress(BadRow, pa.ArrowInvalid):  # As in sqrt of a sum that is 0.
-                        ends = [outcome({name: pc.add(result, step)}) for step in (error, -error)]
-                        # The lesser move, so that a jump, as in `round`, allows nothing.
-                        moves += np.abs(np.array(ends) - outcome({})).min(axis=0)
+    def moves(
+        self, results: Sequence[pa.Array], errors: Sequence[np.ndarray | None], zone: str | None
+    ) -> np.ndarray:
+        """How far a float value may move, if each result of `calls` is off by its error."""
+        moves = np.zeros(len(results[0]))
+
+        def outcome(n: int, step: np.ndarray) -> np.ndarray:
+            changed = [*results[:n], pc.add(results[n], step), *results[n + 1 :]]
+            return self._outcome(changed, zone).to_numpy(zero_copy_only=False)
+
+        for n, error in enumerate(errors):
+            if error is not None:
+                # A step can leave the domain, as in sqrt of a sum that is 0.
+                with suppress(BadRow, pa.ArrowInvalid), np.errstate(invalid="ignore"):
+                    ends = np.array([outcome(n, error), outcome(n, -error)])
+                    # The lesser move, so that a jump, as in `round`, allows nothing.
+                    moves += np.abs(ends - outcome(n, np.zeros(len(error)))).min(axis=0)
         moves[~np.isfinite(moves)] = 0
         return moves
 
-    def _results(self, states: pa.Table) -> dict[str, pa.Array]:
-        return {
-            str(n): folds.result(fold.function, _state(states, n))
-            for n, fold in enumerate(self._folds)
-        }
+    def _outcome(self, results: Sequence[pa.Array], zone: str | None) -> pa.Array:
+        columns = {str(n): result for n, result in enumerate(results)}
+        return Batch(columns, len(results[0]), zone).array(self._root)
+
+    def _results(self, states: pa.Table) -> list[pa.Array]:
+        with explained(self.text, states.schema):
+            return [folds.result(f.function, _state(states, n)) for n, f in enumerate(self.calls)]
 
 
-def parse_aggregate(text: str) -> Aggregate:
-    """Parse SQL such as `round(sum(price * qty), 2)`, or raise ConfigError."""
+def parse_aggregate(text: str, *, quantiles: bool = False) -> Aggregate:
+    """Parse SQL such as `round(sum(price * qty), 2)`, or raise ConfigError.
+
+    Quantiles have no states, so a caller that allows them must compute `calls` one by one.
+    """
     from dataspot.sql.parser import parse_tree
 
     root, _, calls = parse_tree(text, (), aggregates=True)
+    if not quantiles and (found := [c.function for c in calls if c.function in QUANTILES]):
+        raise ConfigError(f"{found[0]} cannot be used in {quote(text)}", hint="`measure` takes it.")
     aggregate = Aggregate(text, root, calls)
     groups = np.empty(0, np.int64)
     rehearse(aggregate.columns, lambda table: aggregate.evaluate(table, groups, 0, timezone="UTC"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 from sqlglot import exp
@@ -277,7 +278,7 @@ class Builder:
                 f"{name} is not an aggregate", suggest(name, AGGREGATES, "aggregates")
             )
         if not self.aggregates:
-            hint = "This SQL sees one row at a time; `reconcile` and `row_count` see groups."
+            hint = "This SQL sees one row at a time; `measure` and `reconcile` see groups."
             raise self.refuse(f"the aggregate function {name} cannot be used", hint)
         if self.in_fold:
             raise self.refuse("aggregate functions cannot be nested")
@@ -285,13 +286,24 @@ class Builder:
             (operands,) = self.parts(operands[0], "expressions")
         elif name == "count" and operands in ([], [exp.Star()]):
             operands = [exp.true()]
+        share = Fraction(1, 2)
+        if name.startswith("quantile"):
+            operands, share = operands[:1], self.share(name, operands[1:])
         if len(operands) != 1:
             raise self.refuse(f"{name} takes 1 argument, not {len(operands)}")
         self.in_fold = True
         argument = self.build(operands[0])
-        self.folds.append(Fold(name, argument, distinct, where and self.build(where)))
+        self.folds.append(Fold(name, argument, distinct, where and self.build(where), share))
         self.in_fold = False
         return Node("column", value=str(len(self.folds) - 1))
+
+    def share(self, name: str, operands: list[Any]) -> Fraction:
+        is_number = len(operands) == 1 and isinstance(operands[0], exp.Literal)
+        share = read_number(operands[0].this) if is_number else None
+        if share is None or not 0 <= share <= 1:
+            cause = f"the second argument of {name} must be a number from 0 to 1"
+            raise self.refuse(cause, f"Write it like {name}(latency, 0.99).")
+        return Fraction(str(share))
 
 
 def _name(function: Any) -> str:

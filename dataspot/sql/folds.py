@@ -1,7 +1,8 @@
 """Aggregate functions over numbered groups of rows, as states that can be merged.
 
 `start` makes each group's state from some terms, `merge` joins states that were made apart, and
-`result` reads the answer. Integers and decimals stay exact throughout.
+`result` reads the answer. Integers and decimals stay exact throughout. Quantiles have no such
+state, and use only `terms`.
 """
 
 from __future__ import annotations
@@ -10,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataspot.sql import numbers, times
+from dataspot.keys.codec import encode
+from dataspot.sql import numbers, times, variances
 from dataspot.sql.evaluation import Batch
+from dataspot.sql.quantiles import QUANTILES, has_midpoints
 from dataspot.sql.tree import Fold, columns_of
 from dataspot.sql.values import (
     INTERVAL,
@@ -25,9 +28,10 @@ from dataspot.sql.values import (
     spread,
     to_mask,
 )
+from dataspot.sql.variances import VARIANCES
 
-AGGREGATES = ("count", "count_if", "sum", "avg", "min", "max", "bool_and", "bool_or")
 EXTREMES = ("min", "max", "bool_and", "bool_or")
+AGGREGATES = ("count", "count_if", "sum", "avg", *EXTREMES, *QUANTILES, *VARIANCES)
 
 State = dict[str, pa.Array]
 """Arrays with one entry for each group:
@@ -36,6 +40,7 @@ State = dict[str, pa.Array]
 - `value`: their sum or their extreme.
 - `rest`, for a sum of floats: what rounding took from `value` when states were merged.
 - `magnitude`, likewise: the sum of the terms' absolute values, in the terms' own type.
+- `mean` and `squares`, in place of `value`, for a variance.
 """
 
 
@@ -46,6 +51,8 @@ def terms(fold: Fold, rows: Batch) -> tuple[pa.Array, np.ndarray]:
         if fold.where:
             wanted = pc.coalesce(as_condition(rows.value(fold.where), "FILTER"), False)
         values = spread(rows.guarded(fold.argument, wanted), rows.count)
+        if not fold.where and not values.null_count:
+            return _fit_for(fold, values), np.ones(rows.count, bool)
         present = pc.and_(values.is_valid(), wanted)
         return _fit_for(fold, values.filter(present)), to_mask(present)
     except Unfit as error:
@@ -55,23 +62,30 @@ def terms(fold: Fold, rows: Batch) -> tuple[pa.Array, np.ndarray]:
 
 def start(function: str, values: pa.Array, groups: np.ndarray, count: int) -> State:
     """The states of `count` groups, where term i is in group `groups[i]`."""
-    state = {"count": pa.array(np.bincount(groups, minlength=count), pa.int64())}
+    counts = np.array([len(groups)]) if count == 1 else np.bincount(groups, minlength=count)
+    state = {"count": pa.array(counts, pa.int64())}
     if function == "count":
         return state
+    if function in VARIANCES:
+        mean, squares = variances.pooled(numbers.to_double(values).to_numpy(), None, groups, counts)
+        return state | {"mean": pa.array(mean), "squares": pa.array(squares)}
     if kind(values) == "null":
         return state | {"value": pa.nulls(count)}
     if function in EXTREMES:
         return state | {"value": _extreme(function, values, groups, count)}
     if numbers.is_float(values):
         weights = numbers.to_double(values).to_numpy()
+        total = _float_sum(weights, groups, count)
+        has_negatives = not weights.min(initial=0) >= 0
+        magnitude = _float_sum(np.abs(weights), groups, count) if has_negatives else total
         return state | {
-            "value": _float_sum(weights, groups, count),
+            "value": total,
             "rest": pa.array(np.zeros(count)),
-            "magnitude": _float_sum(np.abs(weights), groups, count).cast(values.type),
+            "magnitude": magnitude.cast(values.type),
         }
     if kind(values) == "interval":
         return state | {"value": _interval_sum(values, groups, count)}
-    return state | {"value": _exact_sum(_with_room(values), groups, count)}
+    return state | {"value": _exact_sum(values, _with_room(values), groups, count)}
 
 
 def merge(function: str, state: State, groups: np.ndarray, count: int) -> State:
@@ -81,6 +95,8 @@ def merge(function: str, state: State, groups: np.ndarray, count: int) -> State:
     merged = {"count": pa.array(counts)}
     if function == "count":
         return merged
+    if function in VARIANCES:
+        return merged | _merged_variances(state, groups, counts)
     values = state["value"]
     if kind(values) == "null":
         return merged | {"value": pa.nulls(count)}
@@ -89,13 +105,16 @@ def merge(function: str, state: State, groups: np.ndarray, count: int) -> State:
         return merged | {"value": _extreme(function, values.drop_null(), present, count)}
     if numbers.is_float(values):
         return merged | _merged_floats(state, groups, count)
-    add = _interval_sum if kind(values) == "interval" else _exact_sum
-    return merged | {"value": add(values, groups, count)}
+    if kind(values) == "interval":
+        return merged | {"value": _interval_sum(values, groups, count)}
+    return merged | {"value": _exact_sum(values, values.type, groups, count)}
 
 
 def result(function: str, state: State) -> pa.Array:
     if function == "count":
         return state["count"]
+    if function in VARIANCES:
+        return variances.result(function, state["count"].to_numpy(), state["squares"].to_numpy())
     if function in EXTREMES or kind(state["value"]) == "null":
         return state["value"]
     total = keep(state["value"], pc.greater(state["count"], 0))
@@ -119,7 +138,9 @@ def _fit_for(fold: Fold, values: pa.Array) -> pa.Array:
         values = times.ticks(values).cast(pa.duration("us"))
     if kind(values) in ("list", "other") and (fold.distinct or name != "count"):
         raise Unfit(f"{name} cannot compare or add values of {{}}", values)
-    if name in ("count", "min", "max") or kind(values) == "null":
+    if name in ("count", "min", "max", "median", "quantile_disc") or kind(values) == "null":
+        return values
+    if name == "quantile_cont" and has_midpoints(values):
         return values
     if name in ("count_if", "bool_and", "bool_or"):
         values = as_condition(values, name)
@@ -133,15 +154,36 @@ def _fit_for(fold: Fold, values: pa.Array) -> pa.Array:
 
 def _extreme(function: str, values: pa.Array, groups: np.ndarray, count: int) -> pa.Array:
     largest = function in ("max", "bool_or")
-    order = pc.sort_indices(values).to_numpy()  # NaN sorts last.
-    unset = -1 if largest else len(order)
-    best = np.full(count, unset)
-    (np.maximum if largest else np.minimum).at(best, groups[order], np.arange(len(order)))
-    return values.take(pa.array(order).take(pa.array(best, mask=best == unset)))
+    if count == 1 and not numbers.is_float(values) and kind(values) != "interval":
+        return pa.repeat((pc.max if largest else pc.min)(values), 1)
+    ranks = _ranks(values) if largest else ~_ranks(values)
+    best = np.full(count, np.iinfo(np.int64).min)
+    np.maximum.at(best, groups, ranks)
+    winners, rows = np.flatnonzero(ranks == best[groups]), np.full(count, -1)
+    rows[groups[winners]] = winners
+    return values.take(pa.array(rows, mask=rows < 0))
+
+
+def _ranks(values: pa.Array) -> np.ndarray:
+    """Integers that order as the values do, with NaN last."""
+    first, *others = encode(values)
+    if first.type == pa.int64() and not others:
+        return first.to_numpy()
+    return pc.rank(values).to_numpy().astype(np.int64)
 
 
 def _float_sum(values: np.ndarray, groups: np.ndarray, count: int) -> pa.Array:
-    return pa.array(np.bincount(groups, values, count), pa.float64())
+    with np.errstate(invalid="ignore", over="ignore"):
+        totals = [values.sum(dtype=float)] if count == 1 else np.bincount(groups, values, count)
+    return pa.array(totals, pa.float64())
+
+
+def _merged_variances(state: State, groups: np.ndarray, counts: np.ndarray) -> State:
+    sizes, means, within = (state[part].to_numpy() for part in ("count", "mean", "squares"))
+    filled = sizes > 0
+    mean, between = variances.pooled(means[filled], sizes[filled], groups[filled], counts)
+    squares = between + np.bincount(groups, within, len(counts))
+    return {"mean": pa.array(mean), "squares": pa.array(squares)}
 
 
 def _merged_floats(state: State, groups: np.ndarray, count: int) -> State:
@@ -171,18 +213,42 @@ def _finite(values: np.ndarray) -> np.ndarray:
 
 
 def _interval_sum(values: pa.Array, groups: np.ndarray, count: int) -> pa.Array:
-    total = _exact_sum(_with_room(times.ticks(values)), groups, count)
+    ticks = times.ticks(values)
+    total = _exact_sum(ticks, _with_room(ticks), groups, count)
     return total.cast(pa.int64()).cast(values.type)
 
 
-def _with_room(values: pa.Array) -> pa.Array:
-    """As decimals with enough digits for the sum of ten billion of them."""
-    values = numbers.to_decimal(values)
-    digits = min(max(values.type.precision + 10, 38), MAX_DIGITS)
-    return values.cast(decimal_type(digits, values.type.scale))
+def _with_room(values: pa.Array) -> pa.DataType:
+    """A decimal type with enough digits for the sum of ten billion of these."""
+    type_ = numbers.to_decimal(values[:0]).type
+    return decimal_type(min(max(type_.precision + 10, 38), MAX_DIGITS), type_.scale)
 
 
-def _exact_sum(values: pa.Array, groups: np.ndarray, count: int) -> pa.Array:
+def _exact_sum(values: pa.Array, type_: pa.DataType, groups: np.ndarray, count: int) -> pa.Array:
+    """Sums integers or decimals as `type_`: in 64 bits, if no sum can overflow those."""
+    digits = _as_int64(values)
+    if digits is None or max(int(digits.max()), -int(digits.min())) * len(digits) >= 2**63:
+        return _wide_sum(numbers.to_decimal(values).cast(type_), groups, count)
+    totals = np.zeros(count, np.int64)
+    if count == 1:
+        totals[0] = digits.sum()
+    else:
+        np.add.at(totals, groups, digits)
+    return pa.array(totals).cast(decimal_type(type_.precision, 0)).view(type_)
+
+
+def _as_int64(values: pa.Array) -> np.ndarray | None:
+    """The digits of the values, without the decimal point. None if there are none or too many."""
+    if not len(values) or pa.types.is_decimal256(values.type):
+        return None
+    if not pa.types.is_decimal(values.type):
+        return values.to_numpy()
+    words = np.frombuffer(values.buffers()[1], "<i8", 2 * len(values), 16 * values.offset)
+    low, high = words[::2].copy(), words[1::2]
+    return low if (low >> 63 == high).all() else None
+
+
+def _wide_sum(values: pa.Array, groups: np.ndarray, count: int) -> pa.Array:
     """Sums decimals in their own type, 32 bits at a time: Arrow's grouped sum would wrap around."""
     type_ = values.type
     width, end = type_.byte_width // 4, values.offset + len(values)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,13 @@ class Fold:
     argument: Node
     distinct: bool = False
     where: Node | None = None
+    share: Fraction = Fraction(1, 2)
+    """For a quantile: the share of the terms that lie below it."""
+
+    @property
+    def column(self) -> str | None:
+        """The column that is its whole argument, if one is."""
+        return str(self.argument.value) if self.argument.op == "column" else None
 
     @property
     def inputs(self) -> tuple[Node, ...]:
