@@ -53,6 +53,10 @@ class OverBudget(Exception):
     """The next read would take a rule past its `max_bytes`."""
 
 
+class NeedsFullRun(Exception):
+    """Under `--since`, a rule cannot check its changes alone. The text completes "as ..."."""
+
+
 def explained(error: Exception, place: str | None = None) -> Exception:
     """Any failure as one that can be shown. Its text may quote data, so it can be redacted."""
     if isinstance(error, DataspotError | OverBudget):

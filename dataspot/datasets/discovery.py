@@ -74,6 +74,7 @@ def discover(name: str, spec: DatasetSpec, folder: Path, cost: Cost) -> Source:
         spec.where,
         relist=partial(_relist, locations, folder) if remote else None,
         local_path=None if files[0].remote else files[0].path,
+        root=listing.root,
     )
 
 

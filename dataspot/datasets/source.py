@@ -36,6 +36,8 @@ class Source:
     """Lists the files again when the run ends, where reading cannot notice that one changed."""
     local_path: str | None = None
     """One of its files on the driver's disk, which the workers of a cluster must see too."""
+    root: str | None = None
+    """The folder that the names of its files start from. None if its rows are not in files."""
 
     def select(self, where: Expression | None) -> tuple[list[int], tuple[Expression, ...]]:
         """The numbers of the files that `where` leaves, and the terms that rows must still meet."""

@@ -133,6 +133,10 @@ class Format(ABC):
         """The columns that the config gives a type."""
         return ()
 
+    def declaration(self) -> str:
+        """Changes when the columns do, where something other than the files states them."""
+        return ""
+
     def settle(self, layouts: Sequence[Layout]) -> pa.Schema | None:
         """The types of a dataset of these files; None to have their schemas unified."""
         return None

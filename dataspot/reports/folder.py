@@ -110,3 +110,20 @@ def _started(findings: Findings) -> str:
     with suppress(ValueError, OverflowError):
         return datetime.fromisoformat(findings.started_at).astimezone(UTC).strftime(_TIME)
     return ""
+
+
+def latest_report(place: str | os.PathLike[str]) -> Findings:
+    """The report at `place`, or the newest in that folder. If it has none, one without rules."""
+    folder = ReportFolder.at(place)
+    kind = folder.location.info().type
+    is_missing_file = kind == fs.FileType.NotFound and os.fspath(place).lower().endswith(".json")
+    if folder.location.remote is None and (is_missing_file or folder.is_file):
+        return saved.load(place)
+    if is_missing_file:
+        raise ConfigError("there is no such report", str(folder.location), saved.SAVE_AGAIN)
+    if folder.is_file:
+        return saved.from_bytes(folder.location.read(), str(folder.location))
+    nothing = Findings(
+        verdict="error", seed="", rules=[], version="", started_at="", as_of="", seconds=0
+    )
+    return next((report for _, report in folder.newest_first()), nothing)

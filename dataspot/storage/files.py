@@ -48,6 +48,16 @@ class File:
     def open(self, meter: Meter, held: Mapping[str, pa.Table]) -> Any:
         return open_source(self, meter)
 
+    def stamp(self) -> str | None:
+        """Shows changes to its rows that `size` and `version` miss. None if it cannot be told.
+
+        A copy can keep a file's modification time, but no writer can set its ctime.
+        """
+        try:
+            return "" if self.remote else f"{os.stat(self.path).st_ctime_ns:x}"
+        except OSError:
+            return None
+
 
 @dataclass
 class Meter(Cost):

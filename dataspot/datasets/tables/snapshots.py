@@ -79,6 +79,7 @@ def open_table(name: str, format: str, spec: DatasetSpec, location: Location) ->
         snapshot.version,
         partial(_listed, snapshot.root, live) if location.remote else None,
         live[0].path if live and not location.remote else None,
+        root=str(snapshot.root),
     )
 
 

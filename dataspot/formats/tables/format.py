@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -27,6 +28,14 @@ class TableFile(File):
     """The ascending, distinct numbers of the rows that the table has deleted."""
     constants: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """The values of columns that this file was partitioned by, and so need not store."""
+
+    def stamp(self) -> str | None:
+        """A table never rewrites a file, but it changes what the file's rows are."""
+        if (of_file := File.stamp(self)) is None:
+            return None
+        values = sorted((name, str(v)) for name, v in {**self.constants, **self.partition}.items())
+        deleted = b"" if self.deleted is None else self.deleted.tobytes()
+        return hashlib.sha256(repr([of_file, values]).encode() + deleted).hexdigest()[:24]
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,9 @@ class TableFormat(Format):
 
     def open(self, source: ByteSource, layout: Layout, schema: pa.Schema) -> FileReader:
         return _TableReader(self, source, layout)
+
+    def declaration(self) -> str:
+        return f"{self.table.serialize().hex().decode()} {self.matching}"
 
     def _projection(self, names: frozenset[str]) -> Projection:
         if names not in self._projections:
