@@ -92,7 +92,12 @@ class GroupValue:
     key: dict[str, Any] | None
     """JSON values by column; None where `witnesses` hides values."""
     value: JsonScalar | None
+    """For a rule with a rate: the group's rate, or its lower bound if it was sampled."""
     expected: JsonScalar | None = None
+    violations: Count | None = None
+    """For a rule with a rate: those seen in the group."""
+    rows: Count | None = None
+    """The group's rows in scope, if they were all counted."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,6 +199,9 @@ class RuleResult:
     """Of the files and filter that gave `value`: runs that share it count once in a baseline."""
     distributions: Distributions | None = None
     tolerance: Number | None = None
+    warn_tolerance: Number | None = None
+    """If only this is missed, `verdict` is about it and `severity` is warn."""
+    max_violations: Count | None = None
     detect: Number | None = None
     confidence: Number = 0.95
     message: str = ""

@@ -14,6 +14,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from dataspot.datasets.spec import FORMAT_ALIASES, DatasetSpec
 from dataspot.rules.base import Defaults, Rule
+from dataspot.rules.own_options import is_built_in
 from dataspot.rules.registry import kinds
 
 Schema = dict[str, Any]
@@ -100,8 +101,10 @@ def _rule(cls: type[Rule], definitions: Schema) -> Schema:
     schema = _of(cls, definitions)
     options = schema["properties"]
     subject = options.pop("subject") | {"description": _summary(cls)}
-    for name, taken in (("tolerance", cls.has_rate), ("nulls", cls.takes_nulls)):
-        if not taken:
+    taken = dict.fromkeys(("tolerance", "warn_tolerance"), cls.has_rate)
+    taken |= {"max_violations": cls.has_rate and cls.counts_rows, "nulls": cls.takes_nulls}
+    for name in taken:
+        if not taken[name] and is_built_in(cls, name):
             del options[name]
     required = [name for name in schema.get("required", ()) if name != "subject"]
     return schema | {

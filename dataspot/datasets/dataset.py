@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -43,9 +44,19 @@ class Dataset:
         """The columns that are read as unparsed text, with the types that parsing would give."""
         fields = [_as_text(field) if field.name in texts else field for field in fields]
         self.shape = ReadSchema(pa.schema(fields), source.timezone)
+        self._number_units()
+
+    def only(self, numbers: Collection[int]) -> Dataset:
+        """These of its files, whose columns keep the types that they have in the whole."""
+        some = copy(self)
+        some.parts = [part for part in self.parts if part.number in numbers]
+        some._number_units()
+        return some
+
+    def _number_units(self) -> None:
         self.units: list[tuple[Part, int]] = []
         rows, positions = [], []
-        for part in parts:
+        for part in self.parts:
             position = position_of(part.number, 0)
             for index, count in enumerate(map(int, part.layout.unit_rows)):
                 if count:

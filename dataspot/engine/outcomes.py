@@ -13,7 +13,7 @@ import numpy as np
 
 from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.rows import file_and_row
-from dataspot.engine import phrasing
+from dataspot.engine import group_outcomes, phrasing
 from dataspot.engine.rounds import Runner
 from dataspot.engine.suite import Entry
 from dataspot.errors import ConfigError, OverBudget, ValueInDataError
@@ -31,6 +31,7 @@ from dataspot.results import (
     Verdict,
     Witness,
 )
+from dataspot.rules.own_options import built_in
 
 Measured = tuple[Check, Goal, Measurement]
 _BASES: tuple[Basis, ...] = ("sampled", "exact", "metadata")
@@ -42,6 +43,7 @@ def result_of(entry: Entry, runner: Runner, listed: np.ndarray) -> RuleResult:
     """`listed` has the numbers of the dataset's files that the report lists."""
     rule, read = entry.rule, runner.files_read[entry.dataset]
     own = next((dataset for dataset in runner.datasets if dataset.name == entry.dataset), None)
+    most = built_in(rule, "max_violations")
     result = RuleResult(
         id=entry.id,
         kind=rule.kind,
@@ -49,7 +51,9 @@ def result_of(entry: Entry, runner: Runner, listed: np.ndarray) -> RuleResult:
         verdict="error",
         rows=own.rows if own else None,
         tolerance=rule.tolerance,
-        detect=rule.detect if rule.has_rate and rule.tolerance is None else None,
+        warn_tolerance=built_in(rule, "warn_tolerance"),
+        max_violations=most,
+        detect=rule.detect if rule.has_rate and rule.tolerance is None and most is None else None,
         confidence=rule.confidence,
         severity=rule.severity,
         tags=list(rule.tags),
@@ -67,7 +71,20 @@ def result_of(entry: Entry, runner: Runner, listed: np.ndarray) -> RuleResult:
         )
     if runner.error is not None:
         return replace(result, message=error_text(entry, runner.error))
-    return _measured(entry, result, runner.result)
+    return _graded(entry, result, runner.result)
+
+
+def _graded(entry: Entry, result: RuleResult, measured: Sequence[Measured]) -> RuleResult:
+    """One interval answers for both tolerances. Missing only the smaller one is a warning."""
+    gated = _measured(entry, result, [(check, goal.gate, found) for check, goal, found in measured])
+    if result.warn_tolerance is None or gated.verdict != "pass":
+        return gated
+    strict = [(check, replace(goal, gate_tolerance=None), found) for check, goal, found in measured]
+    warned = _measured(entry, result, strict)
+    if warned.verdict == "pass":
+        return gated
+    message = f"{warned.message}; {phrasing.only_warns(result.tolerance or 0)}"
+    return replace(warned, severity="warn", message=message)
 
 
 def error_text(entry: Entry, error: Exception) -> str:
@@ -85,7 +102,8 @@ def _measured(entry: Entry, result: RuleResult, measured: Sequence[Measured]) ->
     empty = any(found.empty for found in all_found if found.upper is None)
     empty |= bool(rated) and all(found.empty for _, found in rated)
     verdict: Verdict = "inconclusive" if "inconclusive" in verdicts else "pass"
-    if "fail" in verdicts:
+    excess = _excess_in_all(measured, result.max_violations)
+    if "fail" in verdicts or excess:
         verdict = "fail"
     elif empty and not rule.allow_empty and not any(found.seen.count for found in all_found):
         verdict = "inconclusive"
@@ -96,6 +114,8 @@ def _measured(entry: Entry, result: RuleResult, measured: Sequence[Measured]) ->
             by_file.update(_by_file(check, found))
     basis = next(basis for basis in _BASES if any(found.basis == basis for found in all_found))
     clauses = _clauses(entry, measured, verdicts, witnesses)
+    if excess and "fail" not in verdicts:
+        clauses.append(excess)
     clauses.append(phrasing.advice(verdict, empty))
     clauses.append(phrasing.reading(result.share_read, basis == "sampled", result.linear_passes))
     each = max(1, MAX_EXAMPLES // max(1, sum(map(bool, witnesses))))
@@ -116,6 +136,10 @@ def _measured(entry: Entry, result: RuleResult, measured: Sequence[Measured]) ->
     )
     if rule.witnesses == "values":
         result = _with_top_values(result, measured)
+    for _, goal, found in measured:
+        if found.groups is not None:
+            failing = group_outcomes.failing_groups(found.groups, goal, rule.witnesses == "values")
+            result = replace(result, groups=failing)
     if values := [found.value for found in all_found if found.value is not None]:
         result = _with_value(result, values[0], rule.witnesses == "values")
     if compared := next(filter(None, (found.distributions for found in all_found)), None):
@@ -138,6 +162,14 @@ def _with_top_values(result: RuleResult, measured: Sequence[Measured]) -> RuleRe
             found.append(TopValue(values[check.columns[0]] if bare else values, rows))
     found.sort(key=lambda top: -top.count)
     return replace(result, top_values=found[:_MAX_TOP_VALUES], top_values_estimated=estimated)
+
+
+def _excess_in_all(measured: Sequence[Measured], most: int | None) -> str | None:
+    """`max_violations` limits the rule's `violations`, which may be the sum of several checks'."""
+    counts = [found.seen.count for check, _, found in measured if check.has_rate and check.adds_up]
+    if most is None or len(counts) < 2 or sum(counts) <= most:
+        return None
+    return f"{sum(counts):,} violations in all, over the limit of {most:,}"
 
 
 def _with_value(result: RuleResult, value: MeasuredValue, show_data: bool) -> RuleResult:
@@ -219,9 +251,13 @@ def _clauses(
     clauses = []
     for number in telling or [max(range(len(measured)), key=weakness)]:
         check, goal, found = measured[number]
-        clauses.append(phrasing.describe(check, found, goal, entry.rule.witnesses == "values"))
+        clauses.append(
+            group_outcomes.describe(check, found, goal, entry.rule.witnesses == "values")
+        )
         if witnesses[number]:
-            clauses.append(phrasing.blame(check, witnesses[number], _by_file(check, found)))
+            # The file with most violations may lie in a group that passes.
+            by_file = {} if found.groups and goal.tolerance is not None else _by_file(check, found)
+            clauses.append(phrasing.blame(check, witnesses[number], by_file))
     return list(dict.fromkeys(clauses))
 
 

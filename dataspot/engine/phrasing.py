@@ -41,8 +41,15 @@ def describe(check: Check, found: Measurement, goal: Goal, show_values: bool) ->
     text = (_sampled if found.population is None else _counted)(check, found, goal)
     if goal.tolerance is not None and found.seen.count and verdict != "inconclusive":
         side = "over" if verdict == "fail" else "within"
-        text += f", {side} the tolerance of {setting(goal.tolerance)}"
+        if goal.max_violations is None:
+            text += f", {side} the tolerance of {setting(goal.tolerance)}"
+        else:
+            text += f", {side} the limit of {goal.max_violations:,}"
     return "; ".join(filter(None, [text, remark, check.caveat]))
+
+
+def only_warns(gate_tolerance: float) -> str:
+    return f"this only warns, and the rule fails over {setting(gate_tolerance)}"
 
 
 def _counted(check: Check, found: Measurement, goal: Goal) -> str:

@@ -18,11 +18,20 @@ from dataspot.results import FileRecord, Findings, RuleResult
 _ONLY_A_SCAN = np.empty(0, np.int64)
 
 
+def _only_warned(rule: RuleResult) -> bool:
+    """Whether it kept its `tolerance`, and missed only its `warn_tolerance`."""
+    return rule.warn_tolerance is not None and rule.severity == "warn"
+
+
 class Recheck:
     def __init__(self, earlier: Findings | None, ids: Collection[str]) -> None:
         """`ids` are those of this run's rules."""
         rules, datasets = ([], []) if earlier is None else (earlier.rules, earlier.datasets)
-        self._failed = {r.id: r for r in rules if r.verdict == "fail" or r.failed_earlier}
+        self._failed = {
+            r.id: r
+            for r in rules
+            if r.failed_earlier or (r.verdict == "fail" and not _only_warned(r))
+        }
         self._files = {dataset.name: set(dataset.files) for dataset in datasets}
         if self._failed and not any(rule.id in ids for rule in rules):
             hint = "Give the report of an earlier run of this config."
@@ -72,4 +81,5 @@ class Recheck:
     def remembered(self, result: RuleResult) -> RuleResult:
         """A retry that settles nothing hands the failure on to the next one."""
         unsettled = result.id in self._failed and result.verdict in ("error", "inconclusive")
+        unsettled &= not _only_warned(result)
         return replace(result, failed_earlier=True) if unsettled else result

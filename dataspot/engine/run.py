@@ -32,6 +32,7 @@ from dataspot.methods.check import Check, Goal
 from dataspot.methods.planner import decide
 from dataspot.requests import Steps
 from dataspot.results import Cost, DatasetRecord, FileRecord, Findings, RuleResult, gate_verdict
+from dataspot.rules.own_options import built_in
 from dataspot.version import __version__
 
 
@@ -149,6 +150,10 @@ def data_fingerprint(datasets: Sequence[DatasetRecord]) -> str:
 def goals(suite: Suite, entry: Entry, seed: str) -> Steps[list[tuple[Check, Goal]]]:
     """The rule's checks, each with what it must decide and a random stream of its own."""
     rule = entry.rule
+    most, warns_over = built_in(rule, "max_violations"), built_in(rule, "warn_tolerance")
+    tolerance = rule.tolerance if warns_over is None else warns_over
+    if most is not None:
+        tolerance = 0.0
     checks = yield from rule.checks(suite.context(entry))
     for side in (side for check in checks for side in (check.side, check.other) if side):
         require_shown_columns(suite, side.dataset)
@@ -156,7 +161,9 @@ def goals(suite: Suite, entry: Entry, seed: str) -> Steps[list[tuple[Check, Goal
         (
             check,
             Goal(
-                tolerance=rule.tolerance,
+                tolerance=tolerance,
+                gate_tolerance=None if warns_over is None else rule.tolerance,
+                max_violations=most,
                 detect=rule.detect,
                 alpha=float(f"{1 - rule.confidence:.12g}"),
                 rates=max(1, sum(check.has_rate for check in checks)),

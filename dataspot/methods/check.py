@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from dataspot.methods.costs import Estimate, scan_estimate
+from dataspot.methods.group_counts import GroupRates
 from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.scope import Side
 from dataspot.methods.sinks import Sink
@@ -49,6 +50,8 @@ class Measurement:
     """For a check that measures a value in place of a rate."""
     distributions: Distributions | None = None
     """For a check whose rate is the distance between them."""
+    groups: GroupRates | None = None
+    """Under `per`. The interval is then that of the largest group's rate."""
     seen: ViolationCount = field(default_factory=ViolationCount)
     population: int | None = None
     """The rate's denominator, if the violations were counted in full."""
@@ -72,11 +75,17 @@ def counted(method: str, tally: ViolationCount, population: int | None = None) -
     """The measurement of a full count. The population is by default the rows in scope."""
     population = tally.rows if population is None else population
     rate = tally.count / population if population else float(tally.count > 0)
+    groups = None
+    if counts := tally.groups:
+        rates, keys = counts.violations / counts.rows, counts.members.table.select(counts.per)
+        groups = GroupRates(keys, rates, rates, counts.violations, counts.rows)
+        rate = float(rates.max())
     return Measurement(
         basis="exact",
         method=method,
         lower=rate,
         upper=rate,
+        groups=groups,
         seen=tally,
         population=population,
         empty=not population and not tally.count,
@@ -88,6 +97,10 @@ class Goal:
     """What a check must decide, and how much it may read to do so."""
 
     tolerance: float | None = None
+    gate_tolerance: float | None = None
+    """Set if a rate over `tolerance` only warns: the larger one, over which the gate closes."""
+    max_violations: int | None = None
+    """Stands in for the tolerance, which is then 0 so that every row is counted."""
     detect: float = 0.01
     alpha: float = 0.05
     rates: int = 1
@@ -102,6 +115,13 @@ class Goal:
     def threshold(self) -> float:
         return self.detect if self.tolerance is None else self.tolerance
 
+    @property
+    def gate(self) -> Goal:
+        """What the gate alone needs to know."""
+        if self.gate_tolerance is None:
+            return self
+        return replace(self, tolerance=self.gate_tolerance, gate_tolerance=None)
+
     def entropy(self, purpose: str) -> int:
         text = f"{self.seed}\0{purpose}".encode(errors="surrogatepass")
         return int.from_bytes(hashlib.sha256(text).digest()[:16], "big")
@@ -110,18 +130,37 @@ class Goal:
         return np.random.default_rng(self.entropy(purpose))
 
     def verdict(self, found: Measurement) -> Verdict:
-        """The caller decides what an empty scope means."""
+        """With two tolerances it is inconclusive until both are decided, or the gate fails.
+
+        The caller decides what an empty scope means.
+        """
+        if self.gate_tolerance is not None and (at_gate := self.gate.verdict(found)) != "pass":
+            return at_gate
         if found.broken:
             return "fail"
         if found.value is not None:
             return found.value.verdict()
         if found.lower is None or found.upper is None:
             return "pass"
+        if self.max_violations is not None:
+            most = found.seen.count if found.groups is None else found.groups.violations.max()
+            if most > self.max_violations:
+                return "fail"
+            return "inconclusive" if found.population is None else "pass"
         if self.tolerance is None and found.seen.count:
             return "fail"
         if self.tolerance is not None and found.lower > self.tolerance:
             return "fail"
         return "pass" if found.upper <= self.threshold else "inconclusive"
+
+    def failing_groups(self, groups: GroupRates) -> np.ndarray:
+        """Their numbers, the worst first."""
+        if self.max_violations is not None:
+            excess = groups.violations - self.max_violations
+        else:
+            excess = groups.lower - (self.tolerance or 0)
+        failing = np.flatnonzero(excess > 0)
+        return failing[np.argsort(-excess[failing], kind="stable")]
 
 
 class Check(ABC):

@@ -10,13 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from dataspot.datasets.rows import Rows, position_of
-from dataspot.errors import DataError
-from dataspot.keys.codec import own_codec
-from dataspot.keys.index import KeyIndex, group_numbers
+from dataspot.methods.group_counts import numbered
 from dataspot.methods.scope import Scope, Side
 from dataspot.requests import Scan, Steps
-
-MAX_GROUPS = 5_000_000
 
 
 class Groups(NamedTuple):
@@ -64,12 +60,7 @@ def _merge(columns: Sequence[str], states: list[list[Groups]]) -> list[Groups]:
     if not columns:
         return [Groups(Rows(pa.table({}), range(1)), counts.sum(keepdims=True))]
     keys = Rows.concat([groups.keys for groups in pieces])
-    firsts = KeyIndex(own_codec(keys.table.schema, columns)(keys.table)).firsts
-    numbers, count = group_numbers(firsts)
-    if count > MAX_GROUPS:
-        raise DataError(
-            f"{', '.join(columns)} has more than {MAX_GROUPS:,} values", hint="Use coarser groups."
-        )
-    totals = np.zeros(count, np.int64)
+    numbers, firsts = numbered(keys.table, columns)
+    totals = np.zeros(len(firsts), np.int64)
     np.add.at(totals, numbers, counts)
-    return [Groups(keys.take(np.flatnonzero(firsts == np.arange(len(firsts)))), totals)]
+    return [Groups(keys.take(firsts), totals)]

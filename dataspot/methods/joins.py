@@ -179,7 +179,7 @@ class JoinCheck(RowCheck):
         feeds = [Feed(side.dataset, self.reading, emit_own), join.feed(other, self._matcher)]
         size = self._other_bytes + side.dataset.rows * row_bytes(side.dataset, self.columns)
         nothing = Rows.empty(other.dataset.schema, self.other_columns)
-        in_scope = Scope(sinks=side.scope.sinks)  # The feed applies the filters.
+        in_scope = Scope(sinks=side.scope.sinks, per=side.scope.per)  # The feed filters.
         reduce = partial(_judge_bucket, in_scope, self._matcher, self.columns, nothing)
         buckets = bucket_count(self._other_bytes)
         nulls, tallies = yield from Shuffle(feeds, merge_tallies, buckets, size, reduce)
@@ -235,7 +235,7 @@ def emit_own_rows(
 ) -> Iterator[tuple[pa.Table, ViolationCount]]:
     for rows in reader.stream(scope.reading(columns)):
         live, tally = scope.split(rows, columns)
-        yield routed(live.select(columns), hash_keys(codec(live.table))), tally
+        yield routed(live.select([*columns, *scope.per]), hash_keys(codec(live.table))), tally
 
 
 def emit_matches(matcher: Matcher, reader: UnitReader) -> Iterator[tuple[pa.Table, ViolationCount]]:

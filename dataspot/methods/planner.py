@@ -10,8 +10,9 @@ import numpy as np
 from dataspot.errors import ConfigError, OverBudget, TooLarge
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, Stop
 from dataspot.methods.costs import Estimate
+from dataspot.methods.group_sampling import MAX_SAMPLED_GROUPS, Partitions, group_samplers
 from dataspot.methods.looks import first_look
-from dataspot.methods.tally import ViolationCount
+from dataspot.methods.tally import MAX_EXAMPLES, ViolationCount, examples_of
 from dataspot.requests import Steps
 
 SMALL_WORK = 4_000_000
@@ -43,17 +44,28 @@ def plan(check: Check, goal: Goal) -> Steps[Plan]:
         return exact("`mode: exact` counts every row")
     if not dataset.rows:
         return exact("there are no rows")
+    if goal.max_violations is not None:
+        return exact("only a scan can count the violations", "Use `tolerance` in its place.")
     if goal.tolerance == 0:
-        return exact("only a scan can show that no row violates", "Remove `tolerance: 0`.")
+        key = "tolerance" if goal.gate_tolerance is None else "warn_tolerance"
+        return exact("only a scan can show that no row violates", f"Remove `{key}: 0`.")
+    partitions = Partitions.of(dataset, per) if (per := check.side.scope.per) else None
+    if per and partitions is None:
+        return exact("a sample could miss a group that is no partition", "Use `mode: auto`.")
+    if (groups := len(partitions.units) if partitions else 1) > MAX_SAMPLED_GROUPS:
+        reason = f"there are more groups than the {MAX_SAMPLED_GROUPS:,} that can be sampled"
+        return exact(reason, "Use `mode: auto`, or coarser groups.")
     if check.draws_rows and not dataset.seekable:
         return exact("text files have no uniform row access", "Use `mode: auto`, or Parquet.")
     scan_fits = goal.max_bytes is None or scan.bytes <= goal.max_bytes
     may_scan = goal.mode == "auto" and scan_fits
     if may_scan and scan.work <= SMALL_WORK and not check.costly:
         return exact("the data is small")
-    if may_scan and first_look(goal).trials > goal.max_draws:
+    if may_scan and first_look(goal).trials * groups > goal.max_draws:
         return exact("a sample would need more than `max_draws` draws")
-    samplers = yield from check.samplers(goal)
+    samplers = yield from (
+        group_samplers(check, goal, partitions) if partitions else check.samplers(goal)
+    )
     if not samplers:
         return exact("this form of the rule has no sampled method", "Use `mode: auto`.")
     estimate, best = min(((s.estimate(), s) for s in samplers), key=lambda pair: pair[0].work)
@@ -85,12 +97,12 @@ def decide(
                 failure_stands = not looked or sampler.seen.tally.count > 0
             scans = goal.mode == "auto" and chosen.scan.bytes <= (goal.max_bytes or math.inf)
             found = yield from sampler.run(chosen.scan.work if scans else math.inf)
-            if failure_stands and goal.verdict(found) == "pass":
+            if failure_stands and goal.gate.verdict(found) == "pass":
                 found = replace(found, upper=1.0, stopped=Stop.EARLIER_FAILURE, remark=None)
             if not scans or goal.verdict(found) != "inconclusive":
                 return found
         try:
-            return (yield from check.exact())
+            return _showing_failing_groups((yield from check.exact()), goal)
         except TooLarge as refusal:
             if sampler is None:
                 raise
@@ -98,3 +110,14 @@ def decide(
     except OverBudget:
         seen = sampler.seen.tally if sampler else ViolationCount()
         return replace(found, seen=seen, stopped=Stop.MAX_BYTES, remark=None)
+
+
+def _showing_failing_groups(found: Measurement, goal: Goal) -> Measurement:
+    """Where other groups' violations are tolerated, the witnesses are a row of each that fails."""
+    if found.groups is None or found.seen.groups is None:
+        return found
+    failing, members = goal.failing_groups(found.groups), found.seen.groups.members
+    if len(failing) in (0, np.count_nonzero(found.groups.violations)):
+        return found
+    examples = examples_of(members, failing[:MAX_EXAMPLES], members.table.column_names)
+    return replace(found, seen=replace(found.seen, examples=tuple(examples)))

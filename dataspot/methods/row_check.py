@@ -65,7 +65,12 @@ class RowJudge:
     test: RowTest
 
     def tally(self, rows: Rows) -> ViolationCount:
-        return self._judged(rows).tally
+        judged = self._judged(rows)
+        if not self.scope.per:
+            return judged.tally
+        among = None if judged.skipped is None else ~judged.skipped
+        groups = self.scope.count_groups(judged.tested, judged.bad, self.columns, among)
+        return merge_tallies([judged.tally, ViolationCount(groups=groups)])
 
     def outcomes(self, rows: Rows, positions: np.ndarray) -> tuple[ViolationCount, np.ndarray]:
         """The tally of all these rows, which are in order, and the outcome of some of them."""
@@ -104,8 +109,7 @@ class RowJudge:
         if skipped is not None:
             tally = replace(tally, rows=tally.rows - int(skipped.sum()))
         if failing is not None:
-            nulls = tally_of(rows, np.flatnonzero(failing), self.columns, sinks=self.scope.sinks)
-            tally = merge_tallies([tally, replace(nulls, rows=nulls.count)])
+            tally = merge_tallies([tally, self.scope.failing_nulls(rows, failing, self.columns)])
         return _Judged(tally, live, failing, kept, bad, skipped)
 
 

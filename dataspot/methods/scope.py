@@ -19,6 +19,8 @@ from dataspot.datasets.reading import UnitReader
 from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
 from dataspot.formats.base import Format
+from dataspot.keys.codec import own_codec
+from dataspot.methods.group_counts import GroupCounts
 from dataspot.methods.sinks import Sink
 from dataspot.methods.tally import ViolationCount, tally_of
 from dataspot.requests import Fold, Open, Scan, Steps, Visit, Want, chained
@@ -44,11 +46,13 @@ class Scope:
     """What takes the rows that fail, beside the witnesses."""
     write_order: tuple[int, ...] = ()
     """By file number, the rank of when it was written. Empty if that follows the row order."""
+    per: tuple[str, ...] = ()
+    """The columns whose groups must each keep the rule alone."""
 
     def reading(self, columns: Sequence[str]) -> tuple[str, ...]:
         """These columns, and those that the scope itself needs."""
         filtered = (name for term in self.filters for name in term.columns)
-        return tuple(dict.fromkeys([*columns, *self.null_columns, *filtered]))
+        return tuple(dict.fromkeys([*columns, *self.null_columns, *self.per, *filtered]))
 
     def masks(self, rows: Rows) -> tuple[np.ndarray | None, np.ndarray | None]:
         """Masks of the live rows (None means all), and of those that fail as null (None: none)."""
@@ -76,8 +80,26 @@ class Scope:
         kept = rows.filter(live)
         failed = ViolationCount()
         if failing is not None:
-            failed = tally_of(rows, np.flatnonzero(failing), shown, sinks=self.sinks)
+            failed = self.failing_nulls(rows, failing, shown)
         return kept, replace(failed, rows=len(kept) + failed.count)
+
+    def failing_nulls(
+        self, rows: Rows, failing: np.ndarray, shown: Sequence[str]
+    ) -> ViolationCount:
+        """The tally of the rows that `masks` says fail as null."""
+        tally = tally_of(rows, np.flatnonzero(failing), shown, sinks=self.sinks)
+        groups = self.count_groups(rows, failing, shown, among=failing)
+        return replace(tally, rows=tally.count, groups=groups)
+
+    def count_groups(
+        self, rows: Rows, bad: np.ndarray, shown: Sequence[str], among: np.ndarray | None
+    ) -> GroupCounts | None:
+        """`bad` and `among` are masks over `rows`. Without `among`, all of them are in scope."""
+        if not self.per:
+            return None
+        rows = rows.select([*self.per, *shown]).filter(among)
+        bad = bad if among is None else bad[among]
+        return GroupCounts.of(self.per, rows, bad) if len(rows) else None
 
 
 @dataclass(frozen=True)
@@ -93,6 +115,11 @@ class Side:
         skipped = self.scope.null_columns if self.scope.nulls == "skip" else ()
         nulls = sum(count or 0 for name in skipped for count in self.dataset.claims(name).nulls)
         return bool(self.scope.filters) or nulls > self.dataset.rows / 4
+
+    def with_groups(self, per: Sequence[str]) -> Side:
+        _refuse_elements(self.dataset, per)
+        own_codec(self.dataset.schema, per)  # Refuses a type whose values cannot be compared.
+        return Side(self.dataset, replace(self.scope, per=tuple(per)))
 
     def with_nulls(self, columns: Sequence[str], nulls: Nulls) -> Side:
         return Side(self.dataset, replace(self.scope, null_columns=tuple(columns), nulls=nulls))

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dataspot.datasets.rows import ROW_BITS, Rows
+from dataspot.methods.group_counts import GroupCounts
 from dataspot.methods.sinks import FailingRows, Sink, State
 from dataspot.methods.top_values import TOP_VALUES
 from dataspot.values.shown import shown
@@ -72,6 +73,8 @@ class ViolationCount:
     """The state of the `Witnesses` sink."""
     kept: dict[Sink[Any], Any] = field(default_factory=dict)
     """The state of each other sink that was given a row."""
+    groups: GroupCounts | None = None
+    """Under `per`: the same counts for each group. None if no row is in scope."""
 
     def kept_by(self, sink: Sink[State]) -> State:
         return self.kept[sink] if sink in self.kept else sink.merge([])
@@ -80,9 +83,11 @@ class ViolationCount:
 def merge_tallies(tallies: Iterable[ViolationCount]) -> ViolationCount:
     rows = count = 0
     by_file, by_check = Counter[int](), Counter[str]()
-    examples, states = [], defaultdict(list)
+    examples, groups, states = [], [], defaultdict(list)
     for tally in tallies:
         rows, count = rows + tally.rows, count + tally.count
+        if tally.groups is not None:
+            groups.append(tally.groups)
         if tally.count or tally.examples:
             by_file.update(tally.by_file)
             by_check.update(tally.by_check)
@@ -90,7 +95,10 @@ def merge_tallies(tallies: Iterable[ViolationCount]) -> ViolationCount:
             for sink, state in tally.kept.items():
                 states[sink].append(state)
     kept = {sink: sink.merge(parts) for sink, parts in states.items()}
-    return ViolationCount(rows, count, by_file, by_check, _WITNESSES.merge(examples), kept)
+    witnesses = _WITNESSES.merge(examples)
+    return ViolationCount(
+        rows, count, by_file, by_check, witnesses, kept, GroupCounts.merged(groups)
+    )
 
 
 def fairest(examples: Sequence[Example]) -> tuple[Example, ...]:

@@ -92,6 +92,11 @@ def interval(rate: RuleResult | Component) -> str:
 
 def threshold(rule: RuleResult) -> tuple[float | None, str]:
     """The rate that the verdict was decided against, and its label."""
+    if rule.max_violations is not None:
+        return None, f"at most {count(rule.max_violations, 'violation')}"
+    if rule.tolerance is not None and rule.warn_tolerance is not None:
+        label = f"warns over {setting(rule.warn_tolerance)}, fails over {setting(rule.tolerance)}"
+        return rule.warn_tolerance if rule.severity == "warn" else rule.tolerance, label
     if rule.tolerance is not None:
         return rule.tolerance, f"tolerance {setting(rule.tolerance)}"
     if rule.detect is None:

@@ -22,6 +22,7 @@ from dataspot.options import Count, Names, Options, Share, Size, Sql, Tags, Type
 from dataspot.requests import Steps, Want
 from dataspot.rules.arguments import require_kind, wrong_argument
 from dataspot.rules.elements import ElementTest, any_of, element_side, list_of
+from dataspot.rules.own_options import built_in
 from dataspot.values.arrays import as_mask
 
 
@@ -41,6 +42,7 @@ def _only(value: object) -> object:
 
 Columns = Annotated[Names, AfterValidator(_distinct)]
 Column = Annotated[Typed, BeforeValidator(_only)]
+PER = "The rule must hold in each group of these columns alone."
 
 
 class Defaults(Options):
@@ -79,6 +81,8 @@ class Rule(Defaults):
 
     kind: ClassVar[str]
     has_rate: ClassVar[bool] = True
+    counts_rows: ClassVar[bool] = True
+    """False where the rate is of something else, such as pairs."""
     takes_nulls: ClassVar[bool] = True
     broken_by_removing: ClassVar[Literal["any rows", "rows of to", "no rows"]] = "any rows"
     """Which rows, once removed, can make the rule fail where it held. `split` warns of that."""
@@ -87,6 +91,12 @@ class Rule(Defaults):
     id: Typed | None = Field(None, min_length=1, description="Name in reports and for --select.")
     tolerance: Share | None = Field(
         None, description="Share that may violate. Unset: a spot check. 0: none may."
+    )
+    warn_tolerance: Share | None = Field(
+        None, description="A smaller share than `tolerance`, over which the rule only warns."
+    )
+    max_violations: Count | None = Field(
+        None, description="Rows that may violate, in place of `tolerance`. It takes a scan."
     )
     where: Sql | None = Field(None, description="SQL predicate that narrows the rule's scope.")
     nulls: Nulls = Field(
@@ -121,6 +131,22 @@ class Rule(Defaults):
             raise ValueError(f"`{self.kind}` does not take `nulls`.")
         return self
 
+    @model_validator(mode="after")
+    def _limits_agree(self) -> Self:
+        if built_in(self, "max_violations") is not None:
+            if not (self.has_rate and self.counts_rows):
+                raise ValueError(f"`{self.kind}` counts no rows, so it takes no `max_violations`.")
+            if self.tolerance is not None or "detect" in self.model_fields_set:
+                raise ValueError("`max_violations` replaces `tolerance` and `detect`. Keep one.")
+        if (warns_over := built_in(self, "warn_tolerance")) is not None:
+            if self.tolerance is None or warns_over >= self.tolerance:
+                raise ValueError("`warn_tolerance` needs a larger `tolerance`, which fails.")
+            if self.severity == "warn":
+                raise ValueError("under `severity: warn` nothing fails. Remove `warn_tolerance`.")
+            if 0 < warns_over < 1e-15:
+                raise ValueError("`warn_tolerance` is too small to tell from 0. Write 0.")
+        return self
+
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that the rule is about; they make up its default id."""
@@ -148,8 +174,11 @@ class Rule(Defaults):
         raise NotImplementedError
 
     def open(self, context: Context, columns: Sequence[str], **want: Any) -> Steps[Side]:
-        """The rule's scope, in which `nulls` applies to these columns."""
-        (side,) = yield from open_sides(Want(context.dataset, columns, self.where, **want))
+        """The rule's scope, in which `nulls` applies to these columns. `per` names its groups."""
+        per = want.pop("per", ())
+        reading = tuple(dict.fromkeys([*columns, *per]))
+        (side,) = yield from open_sides(Want(context.dataset, reading, self.where, **want))
+        side = side.with_groups(per)
         return side.with_nulls(columns if self.takes_nulls else (), self.nulls)
 
 
@@ -161,6 +190,7 @@ class RowRule(Rule):
 
     broken_by_removing = "no rows"
     subject: Columns
+    per: Columns | None = Field(None, description=PER)
     reads_text: ClassVar[bool] = False
     """Whether columns of text files come as they are written, whatever they seem to be."""
     each_column: ClassVar[bool] = False
@@ -172,7 +202,8 @@ class RowRule(Rule):
         return f"failing {self.kind}"
 
     def open(self, context: Context, columns: Sequence[str], **want: Any) -> Steps[Side]:
-        return super().open(context, columns, elements=columns, **want)
+        per = built_in(self, "per") or ()
+        return super().open(context, columns, elements=columns, per=per, **want)
 
     def violates(self, table: pa.Table) -> Any:
         """One boolean for each row of the rule's columns: True if it violates.

@@ -16,6 +16,7 @@ class Drift(MatchingRule):
     """The distance between the column's distribution and its distribution in `to`."""
 
     kind = "drift"
+    counts_rows = False
     subject: Column  # type: ignore[assignment]
     to: Typed = Field(description="The dataset to compare with; it may be this one.")
     tolerance: Share = Field(description="The greatest distance that passes, such as 10%.")

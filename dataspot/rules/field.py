@@ -14,6 +14,7 @@ class Field(Rule):
     """The largest share of failing trials among the tests of a field's laws, on its two tables."""
 
     kind = "field"
+    counts_rows = False
     subject: Columns
 
     @model_validator(mode="after")

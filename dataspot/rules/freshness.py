@@ -1,37 +1,34 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from dataspot import figures
-from dataspot.datasets.reading import UnitReader, spans_of
-from dataspot.datasets.rows import Rows
-from dataspot.errors import DataError, ValueInDataError
+from dataspot.errors import DataError
 from dataspot.methods.check import Check, Measurement
 from dataspot.methods.costs import scan_estimate
 from dataspot.methods.facts import Fact, finding
 from dataspot.methods.groups import needs_scan
 from dataspot.methods.measured_value import MeasuredValue
-from dataspot.methods.scope import Scope, Side
-from dataspot.methods.tally import Example, examples_of
+from dataspot.methods.scope import Side
 from dataspot.options import Period, period
 from dataspot.requests import Scan, Steps, Visit
-from dataspot.rules.base import Column, Context, Rule
-from dataspot.rules.literals import refuse_inferred_text
-from dataspot.values.arrays import as_mask, whole
-from dataspot.values.families import family, is_text, zone_of
+from dataspot.rules.base import Column, Columns, Context, Rule
+from dataspot.rules.freshness_groups import find_by_group
+from dataspot.rules.newest import (
+    GroupSearch,
+    Newest,
+    Search,
+    TimedRow,
+    merge_newest,
+)
+from dataspot.rules.own_options import built_in
+from dataspot.values.families import family, is_text
 from dataspot.values.meanings import require_comparable
-from dataspot.values.parsing import parse_moments
-from dataspot.values.times import localize, tick, ticks
 
 
 def _period_or_zero(value: object) -> timedelta:
@@ -41,21 +38,6 @@ def _period_or_zero(value: object) -> timedelta:
 _Leeway = Annotated[
     timedelta, BeforeValidator(_period_or_zero), WithJsonSchema({"type": ["string", "integer"]})
 ]
-
-
-class _Row(NamedTuple):
-    instant: int
-    """In nanoseconds since 1970."""
-    example: Example
-    is_naive: bool
-
-
-class _Seen(NamedTuple):
-    newest: _Row | None = None
-    """Of the values that are not too far ahead."""
-    ignored: int = 0
-    furthest: _Row | None = None
-    """Of those that are."""
 
 
 class Freshness(Rule):
@@ -70,9 +52,11 @@ class Freshness(Rule):
         timedelta(days=2),
         description="Values more than this far past --as-of are ignored. By default 2d.",
     )
+    per: Columns | None = Field(None, description="Each such group must be fresh on its own.")
 
     def checks(self, context: Context) -> Steps[list[Check]]:
-        side = (yield from self.open(context, self.columns)).with_nulls(self.columns, "skip")
+        side = yield from self.open(context, self.columns, per=built_in(self, "per") or ())
+        side = side.with_nulls(self.columns, "skip")
         field = side.dataset.schema.field(self.subject)
         require_comparable(field)
         if family(field.type) not in ("instant", "null") and not is_text(field.type):
@@ -81,26 +65,31 @@ class Freshness(Rule):
                 hint="For text files and partition folders, declare the type under `types`.",
             )
         find = partial(self._find, side, context.as_of)
-        scans = needs_scan(side, self.columns)
+        scans = needs_scan(side, side.scope.reading(self.columns))
         return [Fact(side, find, scan_estimate(side, self.columns) if scans else None)]
 
     def _find(self, side: Side, as_of: datetime) -> Steps[Measurement]:
         """One fresh row proves a pass, so statistics may point to it. A fail takes a scan."""
         dataset, field = side.dataset, side.dataset.schema.field(self.subject)
         now = _nanoseconds(as_of - datetime.fromtimestamp(0, UTC))
-        search = _Search(side.scope, field, now + _nanoseconds(self.max_ahead))
-        seen = _Seen()
+        search = Search(side.scope, field, now + _nanoseconds(self.max_ahead))
+        if per := side.scope.per:
+            by_group = GroupSearch(search, per, now, _nanoseconds(self.max_age))
+            return (yield from find_by_group(side, by_group, partial(self._finding, side)))
+        seen = Newest()
         if dataset.seekable and not is_text(field.type):
             units = search.promising(dataset.claims(self.subject).highs)
             answers = yield from Visit(dataset, dict.fromkeys(units, search.in_best_blocks))
-            seen = _merged(list(answers.values()))
+            seen = merge_newest(list(answers.values()))
         scans = seen.newest is None or now - seen.newest.instant > _nanoseconds(self.max_age)
         if scans:
-            seen = yield from Scan(dataset, side.scope.reading(self.columns), search.among, _merged)
+            seen = yield from Scan(
+                dataset, side.scope.reading(self.columns), search.among, merge_newest
+            )
         return self._finding(side, seen, now, scans)
 
-    def _finding(self, side: Side, seen: _Seen, now: int, scanned: bool) -> Measurement:
-        decoded = needs_scan(side, self.columns)
+    def _finding(self, side: Side, seen: Newest, now: int, scanned: bool) -> Measurement:
+        decoded = needs_scan(side, side.scope.reading(self.columns))
         ignored = ignored_plainly = ""
         if seen.furthest:
             ignored_plainly = (
@@ -139,78 +128,8 @@ class Freshness(Rule):
             value=value,
         )
 
-    def _shown(self, row: _Row) -> str:
+    def _shown(self, row: TimedRow) -> str:
         return re.sub(r"\.0+(?!\d)", "", str((row.example.values or {})[self.subject]))
-
-
-@dataclass(frozen=True)
-class _Search:
-    """The part that runs on workers."""
-
-    scope: Scope
-    field: pa.Field
-    horizon: int
-    """The latest instant that counts."""
-
-    def promising(self, highs: Sequence[Any]) -> list[int]:
-        """The run with the greatest maximum, and the best whose maximum is within the horizon."""
-        claimed = [(high, number) for number, high in enumerate(highs) if high is not None]
-        within = [claim for claim in claimed if claim[0] <= self.horizon]
-        return sorted({max(claims)[1] for claims in (claimed, within) if claims})
-
-    def in_best_blocks(self, reader: UnitReader) -> _Seen:
-        name = self.field.name
-        blocks = self.promising(reader.block_claims(name).highs) or [0]
-        spans = spans_of(reader.block_starts(name), blocks)
-        return self.among(reader.read(self.scope.reading([name]), spans))
-
-    def among(self, rows: Rows) -> _Seen:
-        live = self.scope.live(rows)
-        if not len(live):
-            return _Seen()
-        times, naive = self._times(whole(live.table[self.field.name]))
-        step, present = tick(times.type), as_mask(times.is_valid())
-        counts = ticks(times).fill_null(0).to_numpy()
-        ahead = present & (counts > self.horizon // step)
-
-        def latest(mask: np.ndarray) -> _Row | None:
-            if not mask.any():
-                return None
-            row = int(np.where(mask, counts, np.iinfo(np.int64).min).argmax())
-            (example,) = examples_of(live, np.array([row]), [self.field.name])
-            return _Row(int(counts[row]) * step, example, bool(naive[row]))
-
-        return _Seen(latest(present & ~ahead), int(ahead.sum()), latest(ahead))
-
-    def _times(self, values: pa.Array) -> tuple[pa.Array, np.ndarray]:
-        """The values as instants, and a mask of those that had no zone."""
-        zone = self.scope.timezone
-        if not is_text(values.type):
-            naive = not zone_of(values.type)
-            return localize(values, zone) if naive and zone else values, np.full(len(values), naive)
-        clock, instants = parse_moments(values)
-        blank = pc.equal(pc.utf8_trim_whitespace(values), "")
-        if len(unreadable := values.filter(pc.and_not(clock.is_null(), blank))):
-            refuse_inferred_text(self.field, "freshness")
-            cause = f"`freshness` needs times, but column {self.field.name!r} holds other text"
-            raise ValueInDataError(
-                f"{cause}: {unreadable[0].as_py()[:80]!r}",
-                hint="Write times like 2026-03-01T12:00:00Z, or leave such rows out with `where`.",
-                redacted=cause,
-            )
-        local = localize(clock, zone or "UTC").cast(instants.type)
-        return pc.coalesce(instants, local), as_mask(instants.is_null())
-
-
-def _merged(states: list[_Seen]) -> _Seen:
-    def latest(rows: list[_Row | None]) -> _Row | None:
-        return max(filter(None, rows), key=lambda row: row.instant, default=None)
-
-    return _Seen(
-        latest([state.newest for state in states]),
-        sum(state.ignored for state in states),
-        latest([state.furthest for state in states]),
-    )
 
 
 def _nanoseconds(length: timedelta) -> int:

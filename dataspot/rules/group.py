@@ -14,6 +14,7 @@ class Group(Rule):
     """The largest share of failing trials among the tests of a group's laws, on its table."""
 
     kind = "group"
+    counts_rows = False
     subject: Columns
     abelian: bool = Field(False, description="Whether the operation must also commute.")
 

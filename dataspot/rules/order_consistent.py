@@ -18,6 +18,7 @@ class OrderConsistent(KeyedRule):
     """Of all pairs of rows, those that the two columns order oppositely. Ties agree."""
 
     kind = "order_consistent"
+    counts_rows = False
     broken_by_removing = "no rows"
     subject: Names
     to_columns: Columns | None = Field(None, description="Another name for the second column.")

@@ -48,14 +48,16 @@ class PairedRule(Rule):
         columns: Sequence[str],
         other_columns: Sequence[str],
         null_columns: tuple[Sequence[str], Sequence[str]] | None = None,
+        per: Sequence[str] = (),
     ) -> Steps[tuple[Side, Side]]:
         """`nulls` applies to `null_columns` of the two sides: by default all that are read."""
         assert self.to is not None
         own, other = yield from open_sides(
-            Want(context.dataset, tuple(dict.fromkeys(columns)), self.where),
+            Want(context.dataset, tuple(dict.fromkeys([*columns, *per])), self.where),
             Want(self.to, tuple(dict.fromkeys(other_columns)), self.to_where),
         )
         ours, theirs = null_columns or (columns, other_columns)
+        own = own.with_groups(per)
         return own.with_nulls(ours, self.nulls), other.with_nulls(theirs, self.nulls)
 
 

@@ -1,24 +1,27 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
-from typing import Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
 from dataspot.errors import ConfigError
 from dataspot.methods.check import Check
 from dataspot.methods.hunts import Contradicts
-from dataspot.methods.scope import Side
+from dataspot.methods.scope import Nulls, Side
 from dataspot.options import Typed
 from dataspot.requests import Steps
-from dataspot.rules.base import Column, Context, RowRule, Test
+from dataspot.rules.base import Columns, Context, RowRule, Test
 from dataspot.rules.literals import comparable, number, rank_of, refuse_inferred_text
+from dataspot.rules.own_options import built_in
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.categories import has_own_order, sortable
 from dataspot.values.families import is_text
@@ -26,62 +29,120 @@ from dataspot.values.fields import value_field
 from dataspot.values.times import tick, ticks
 
 _BEYOND_ANY_COLUMN = Decimal("1e90")
+_LOWS, _HIGHS = ("min", "above"), ("max", "below")
+_OUTSIDE = {"min": "below", "above": "at or below", "max": "above", "below": "at or above"}
+
+
+class _Limit(NamedTuple):
+    value: Any
+    """A plain value, or a rank among ordered categories."""
+    is_low: bool
+    exclusive: bool
+
+    def excludes(self, value: Any) -> bool:
+        beyond = value < self.value if self.is_low else value > self.value
+        return bool(beyond or (self.exclusive and value == self.value))
+
+
+_OneOrMore = Annotated[
+    Columns,
+    AfterValidator(lambda names: names[0] if len(names) == 1 else names),
+    PlainSerializer(lambda subject: subject),
+]
+"""One column is its bare name, which ids and stored fingerprints depend on."""
 
 
 class Range(RowRule):
-    """Rows outside the inclusive bounds. NaN is outside."""
+    """Rows with a value outside the bounds in any of the columns. NaN is outside."""
 
     kind = "range"
-    subject: Column  # type: ignore[assignment]
+    each_column = True
+    subject: _OneOrMore
     min: Typed | None = Field(None, description="The least value allowed.", examples=[0])
     max: Typed | None = Field(None, description="The greatest value allowed.")
+    above: Typed | None = Field(None, description="Values must be greater than this.")
+    below: Typed | None = Field(None, description="Values must be less than this.")
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError("`range` needs `min`, `max` or both.")
-        if self.min is not None and self.max is not None and self.min > self.max:
-            low, high = number(self.min), number(self.max)
-            if low is not None and high is not None and low > high:  # As text and as numbers.
-                raise ValueError(f"`min` {self.min} is above `max` {self.max}. Swap them.")
+        given = self._given
+        if not given:
+            raise ValueError("`range` needs `min`, `max` or both; or `above` and `below`.")
+        for inclusive, exclusive in (_LOWS, _HIGHS):
+            if inclusive in given and exclusive in given:
+                raise ValueError(f"`{inclusive}` and `{exclusive}` bound the same end. Keep one.")
+        if len(given) == 2:
+            texts = list(given.values())
+            numbers = list(map(number, texts))
+            # The column's type is not known yet, so it must be wrong as text and as numbers.
+            if None not in numbers and self._crossed(*texts) and self._crossed(*numbers):
+                raise ValueError(str(self._contradiction()))
         return self
 
     @property
+    def _given(self) -> dict[str, str]:
+        """The bounds by their key, the low one first."""
+        texts = self.min, built_in(self, "above"), self.max, built_in(self, "below")
+        pairs = zip((*_LOWS, *_HIGHS), texts, strict=True)
+        return {key: text for key, text in pairs if text is not None}
+
+    def _crossed(self, low: Any, high: Any) -> bool:
+        return bool(low > high or (low == high and [*self._given] != ["min", "max"]))
+
+    def _contradiction(self) -> ConfigError:
+        low, high = (f"`{key}` {text}" for key, text in self._given.items())
+        if [*self._given] == ["min", "max"]:
+            return ConfigError(f"{low} is above {high}", hint="Swap them.")
+        return ConfigError(f"no value is within {low} and {high}", hint="Swap or widen them.")
+
+    @property
     def fault(self) -> str:
-        if self.min is not None and self.max is not None:
+        if [*self._given] == ["min", "max"]:
             return f"outside {self.min} to {self.max}"
-        return f"below {self.min}" if self.max is None else f"above {self.max}"
+        return ", or ".join(f"{_OUTSIDE[key]} {text}" for key, text in self._given.items())
+
+    def open(self, context: Context, columns: Sequence[str], **want: Any) -> Steps[Side]:
+        """A null in one of several columns must not hide a bad value in another."""
+        side = yield from super().open(context, columns, **want)
+        return side.with_nulls((), self.nulls) if len(columns) > 1 else side
 
     def checks(self, context: Context) -> Steps[list[Check]]:
         (check,) = yield from super().checks(context)
-        field = value_field(check.side.dataset.schema.field(self.subject))
-        if pa.types.is_floating(field.type) and None in (self.min, self.max):
+        fields = [value_field(check.side.dataset.schema.field(name)) for name in self.columns]
+        if any(pa.types.is_floating(field.type) for field in fields) and len(self._given) == 1:
             check.fault += " or NaN"
-        has_number = any(number(bound or "") is not None for bound in (self.min, self.max))
-        if has_number and is_text(field.type) and not has_own_order(field):
-            check.caveat = f"{self.subject} is text, so 10 comes before 9"
+        has_number = any(number(text) is not None for text in self._given.values())
+        texts = [field.name for field in fields if is_text(field.type) and not has_own_order(field)]
+        if has_number and texts:
+            check.caveat = f"{texts[0]} is text, so 10 comes before 9"
         return [check]
 
     def bind(self, side: Side) -> Test:
-        field = side.dataset.schema.field(self.subject)
-        return partial(_outside, field, *self._bounds(side), null_is_outside=self.max is not None)
+        limits = [(side.dataset.schema.field(n), self._limits(side, n)) for n in self.columns]
+        return partial(_outside, limits, self.nulls, not self._given.keys().isdisjoint(_HIGHS))
 
     def contradicts(self, side: Side) -> Contradicts:
-        return partial(_beyond, *self._bounds(side))
+        limits = {name: self._limits(side, name) for name in self.columns}
+        return partial(_beyond, limits, self.nulls == "fail" and len(limits) > 1)
 
-    def _bounds(self, side: Side) -> tuple[Any, Any]:
-        """As plain values, or as ranks among ordered categories."""
-        field = side.dataset.schema.field(self.subject)
+    def _by_list(self, lists: Mapping[str, str | None]) -> list[Self]:
+        together = defaultdict(list)
+        for name, in_list in lists.items():
+            together[in_list].append(name)
+        return [self.model_copy(update={"subject": tuple(names)}) for names in together.values()]
+
+    def _limits(self, side: Side, column: str) -> list[_Limit]:
+        field, zone = side.dataset.schema.field(column), side.scope.timezone
         refuse_inferred_text(field, "range")
         if pa.types.is_null(field.type):
-            return None, None
-        low, high = (
-            None if text is None else _bound(key, text, field, side.scope.timezone)
-            for key, text in (("min", self.min), ("max", self.max))
-        )
-        if low is not None and high is not None and low > high:
-            raise ConfigError(f"`min` {self.min} is above `max` {self.max}", hint="Swap them.")
-        return low, high
+            return []
+        limits = [
+            _Limit(_bound(key, text, field, zone), key in _LOWS, key in ("above", "below"))
+            for key, text in self._given.items()
+        ]
+        if len(limits) == 2 and self._crossed(limits[0].value, limits[1].value):
+            raise self._contradiction()
+        return limits
 
 
 def _bound(key: str, text: str, field: pa.Field, timezone: str | None) -> Any:
@@ -96,26 +157,46 @@ def _bound(key: str, text: str, field: pa.Field, timezone: str | None) -> Any:
     return rounded if math.isclose(rounded, value, rel_tol=1e-6) else float(value)
 
 
-def _beyond(low: Any, high: Any, column: str, least: Any, greatest: Any, nulls: int | None) -> bool:
-    below = low is not None and least is not None and least < low
-    return below or (high is not None and greatest is not None and greatest > high)
+def _beyond(
+    limits: Mapping[str, Sequence[_Limit]],
+    null_fails: bool,
+    column: str,
+    least: Any,
+    greatest: Any,
+    nulls: int | None,
+) -> bool:
+    ends = ((limit, least if limit.is_low else greatest) for limit in limits[column])
+    outside = any(end is not None and limit.excludes(end) for limit, end in ends)
+    return outside or (null_fails and bool(nulls))
 
 
 def _outside(
-    field: pa.Field, low: Any, high: Any, table: pa.Table, *, null_is_outside: bool
-) -> np.ndarray:
-    """Nulls reach this only under `nulls: value`, where they sort last."""
-    column, inside = whole(sortable(field, table.column(0))), np.ones(table.num_rows, bool)
-    for bound, is_low in ((low, True), (high, False)):
-        if bound is not None:
-            inside &= _meets(column, bound, is_low)
-    if column.null_count:
-        inside[as_mask(column.is_null())] = not null_is_outside
-    return ~inside
+    limits: Sequence[tuple[pa.Field, Sequence[_Limit]]],
+    nulls: Nulls,
+    has_high: bool,
+    table: pa.Table,
+) -> np.ndarray | pa.Array:
+    """Under `nulls: value` a null sorts last. Under `skip`, a row of only nulls gives null."""
+    null_is_outside = nulls == "fail" or (nulls == "value" and has_high)
+    all_inside, blanks = np.ones(table.num_rows, bool), []
+    for (field, own_limits), values in zip(limits, table.columns, strict=True):
+        column, inside = whole(sortable(field, values)), np.ones(table.num_rows, bool)
+        for limit in own_limits:
+            inside &= _meets(column, limit)
+        if column.null_count:
+            blanks.append(as_mask(column.is_null()))
+            inside[blanks[-1]] = not null_is_outside
+        all_inside &= inside
+    if nulls == "skip" and len(blanks) == len(limits):
+        return pa.array(~all_inside, mask=np.logical_and.reduce(blanks))
+    return ~all_inside
 
 
-def _meets(column: pa.Array, bound: Any, is_low: bool) -> np.ndarray | bool:
-    type_, compare = column.type, pc.greater_equal if is_low else pc.less_equal
+def _meets(column: pa.Array, limit: _Limit) -> np.ndarray | bool:
+    type_, (bound, is_low, exclusive) = column.type, limit
+    compare = pc.greater_equal if is_low else pc.less_equal
+    if exclusive:
+        compare = pc.greater if is_low else pc.less
     if isinstance(bound, bytes):
         return as_mask(compare(column.cast(pa.large_binary()), pa.scalar(bound, pa.large_binary())))
     if pa.types.is_floating(type_) or pa.types.is_boolean(type_):
@@ -128,7 +209,8 @@ def _meets(column: pa.Array, bound: Any, is_low: bool) -> np.ndarray | bool:
         bound = (_BEYOND_ANY_COLUMN ** (1 if bound.adjusted() > 0 else -1)).copy_sign(bound)
     if isinstance(bound, Decimal) and bound.is_infinite():
         bound = _BEYOND_ANY_COLUMN.copy_sign(bound)
-    steps = (math.ceil if is_low else math.floor)(Fraction(bound) / step)
+    # `min: 0.5` on integers is "at least 1", and `above: 0.5` is "more than 0".
+    steps = (math.ceil if is_low != exclusive else math.floor)(Fraction(bound) / step)
     value: Decimal | int
     if pa.types.is_decimal(type_):
         least, most, value = (

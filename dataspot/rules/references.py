@@ -19,7 +19,8 @@ from dataspot.methods.row_check import Faults, RowTest
 from dataspot.methods.scope import Scope, Side
 from dataspot.options import JoinSql, Typed
 from dataspot.requests import Scan, Steps, chained
-from dataspot.rules.base import Context
+from dataspot.rules.base import PER, Columns, Context
+from dataspot.rules.own_options import built_in
 from dataspot.rules.paired import MatchingRule, not_emptied
 from dataspot.sql.comparisons import OTHER, OWN, terms_of
 from dataspot.values.arrays import blank_table, whole
@@ -36,16 +37,17 @@ class References(MatchingRule):
     require: JoinSql | None = Field(
         None, description="SQL over this.x and other.x that a match must satisfy."
     )
+    per: Columns | None = Field(None, description=PER)
 
     def checks(self, context: Context) -> Steps[list[Check]]:
-        keys = self.columns, self.other_columns
+        keys, per = (self.columns, self.other_columns), built_in(self, "per") or ()
         if self.require is None:
-            own, other = yield from self.open_both(context, *keys)
+            own, other = yield from self.open_both(context, *keys, per=per)
             check = containment(own, self.columns, other, self.other_columns, self.target)
             return [check, *not_emptied(other, self.to_where)]
         ours = [*self.columns, *_qualified(self.require, OWN)]
         theirs = [*self.other_columns, *_qualified(self.require, OTHER)]
-        own, other = yield from self.open_both(context, ours, theirs, keys)
+        own, other = yield from self.open_both(context, ours, theirs, keys, per)
         join = _satisfied(own, other, codecs_between(own, keys[0], other, keys[1]), self.require)
         fault = f"with no match in {self.target} that satisfies `require`"
         return [

@@ -19,6 +19,7 @@ class TotalOrder(Rule):
     on a cycle."""
 
     kind = "total_order"
+    counts_rows = False
     subject: Columns
     compare: Code | None = Field(
         None, description="module:function that orders two values of the one column."
