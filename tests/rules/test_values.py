@@ -94,7 +94,7 @@ def test_a_rule_that_does_not_fit_its_column_is_an_error(lake, values, rule, wor
     [
         ("range: k", "needs `min`, `max` or both"),
         ("range: k, min: 5, max: 1", "Swap them"),
-        ("range: [k, j], min: 0", "one column"),
+        ("accepted_values: [k, j], values: 0", "one column"),
         ("matches: k, pattern: '(?=a)'", "look-around"),
         ("matches: k, pattern: 'a)|(b'", "Invalid regular expression"),
         (r"matches: k, pattern: '\Qa'", "Invalid regular expression"),
