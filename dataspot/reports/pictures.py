@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from dataspot.reports import phrases
 from dataspot.reports.axes import Axis, as_number, as_seconds, linear_axis, value_axis
 from dataspot.results import Distributions, JsonScalar, RuleResult, SeriesPoint, ValueShare
 
+_POINTS_NAMED = 5
 _TAIL = 0.005
 """A few outliers, up to this share at each end, do not stretch the axis of a distribution."""
 
@@ -115,6 +117,7 @@ class Series:
     """SVG paths. Either may be empty."""
     heights: Sequence[str]
     labels: Sequence[str]
+    """Of every point, or of the first and the last."""
 
 
 def series(rule: RuleResult) -> Series | None:
@@ -142,8 +145,13 @@ def series(rule: RuleResult) -> Series | None:
     # A line would suggest a trend among groups that have no order, such as countries.
     in_order = rule.series_of == "runs" or all(point.label[-1:].isdigit() for point in points)
     joined = [f"{dot.x:g} {dot.y:g}" for dot in dots if dot.y is not None and in_order]
-    labels = [points[0].label, "", points[-1].label]
+    named = points if len(points) <= _POINTS_NAMED else [points[0], points[-1]]
+    labels = [_without_seconds(p.label) if rule.series_of == "runs" else p.label for p in named]
     return Series(dots, f"M{'L'.join(joined)}" if joined else "", band, axis.labels[::-1], labels)
+
+
+def _without_seconds(moment: str) -> str:
+    return re.sub(r"T00:00:00.*|T(\d\d:\d\d):.*", r" \1", moment).strip()
 
 
 def _height_axis(

@@ -72,9 +72,7 @@ class DriftCheck(Check):
         if not found.lower:
             return found
         rows = "drawn rows" if found.basis == "sampled" else "rows"
-        words = self.columns[0], rows, str(self.sides[1].dataset.name)
-        if self.sides[1].dataset.name == self.side.dataset.name:
-            words = (*words[:2], self._target)
+        words = self.columns[0], rows, self._target
         return replace(
             found,
             remark=outline.difference(*words, show_values=True),

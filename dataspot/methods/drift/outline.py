@@ -85,7 +85,7 @@ class Outline:
         n, m = totals = self.counts.totals
 
         def shares(counts: Frequencies, entry: int, of: str = "", there: str = "") -> str:
-            ours, theirs = percent(counts.ours[entry] / n), percent(counts.theirs[entry] / m)
+            ours, theirs = _told_apart(counts.ours[entry] / n, counts.theirs[entry] / m)
             return f"{ours}{of}, against {theirs}{there}"
 
         words = f" of {rows}", f" in {other}"
@@ -107,8 +107,15 @@ class Outline:
         first, *others = _largest(gaps, _NAMED_IN_MESSAGE if show_values else 1).tolist()
         value = self.labels[first] if show_values else "one value"
         found = [f"{value} ({shares(self.counts, first, *words)})"]
-        found += [f"{self.labels[at]} ({shares(self.counts, at)})" for at in others if gaps[at]]
+        notable = (entry for entry in others if gaps[entry] >= gaps[first] / 10)
+        found += [f"{self.labels[entry]} ({shares(self.counts, entry)})" for entry in notable]
         return f"differs most in {', '.join(found)}"
+
+
+def _told_apart(ours: float, theirs: float) -> tuple[str, str]:
+    """As percentages, with as many digits as it takes to show that they differ."""
+    pairs = [(percent(ours, digits=n), percent(theirs, digits=n)) for n in range(3, 13)]
+    return next((pair for pair in pairs if pair[0] != pair[1]), pairs[0])
 
 
 def _thresholds(counts: Frequencies, totals: tuple[int, int]) -> np.ndarray:
