@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 
 from dataspot.figures import count
 from dataspot.reports import phrases
@@ -52,12 +53,11 @@ def curves(compared: Distributions) -> Curves:
 
 def _spacing(shares: Sequence[ValueShare], widest: int) -> tuple[list[float], Sequence[str], str]:
     numbers = [as_number(each.label) for each in shares]
-    below = [0.0, *(min(each.share, each.other_share) for each in shares)]
+    body = _without_tails(shares, [number is not None for number in numbers])
     shown = [
         number
-        for at, (number, each) in enumerate(zip(numbers, shares, strict=True))
-        if number is not None
-        if at == widest or (max(each.share, each.other_share) > _TAIL and below[at] < 1 - _TAIL)
+        for at, number in enumerate(numbers)
+        if number is not None and (at == widest or at in body)
     ]
     if not shown:
         last = len(shares) - 1
@@ -71,6 +71,14 @@ def _spacing(shares: Sequence[ValueShare], widest: int) -> tuple[list[float], Se
         for at, number in enumerate(numbers)
     ]
     return places, axis.labels, "The scale is logarithmic." if axis.logarithmic else ""
+
+
+def _without_tails(shares: Sequence[ValueShare], finite: Sequence[bool]) -> range:
+    """The places of the finite values, less the outliers of both sides together."""
+    up_to = [0.0, *(each.share + each.other_share for each in shares)]
+    own = [(b - a) if keep else 0 for (a, b), keep in zip(pairwise(up_to), finite, strict=True)]
+    totals = list(accumulate(own))
+    return range(bisect(totals, _TAIL), bisect(totals, totals[-1] - _TAIL) + 1)
 
 
 def _down(share: float) -> float:

@@ -7,10 +7,14 @@ from dataspot.results import (
     Component,
     Cost,
     DatasetRecord,
+    Distributions,
     FileRecord,
     Findings,
     Invocation,
+    PastVerdict,
     RuleResult,
+    SeriesPoint,
+    ValueShare,
     Witness,
     gate_verdict,
 )
@@ -163,6 +167,22 @@ def saying(text):
         data_fingerprint=text,
         datasets=[replace(dataset([text, f"{text}/2"], text), format=text, snapshot=text)],
     )
+
+
+def pictured(text="a long label, " * 4):
+    """One rule with each kind of picture, whose labels are this text."""
+    shares = [ValueShare(text, 0.2, 0.7), ValueShare(text, 0.8, 0.3)]
+    drifts = [
+        rule("fail", distance, distributions=Distributions(distance, text, 10, 20, shares))
+        for distance in ("ks", "tv")
+    ]
+    series = [
+        SeriesPoint(label=text, value=value, min=5e8, verdict=verdict)
+        for value, verdict in [(1e9, None), (9e8, "pass"), (None, "inconclusive"), (2e8, "fail")]
+    ]
+    past = [PastVerdict(f"2026 {text}", verdict) for verdict in ("inconclusive", "pass", "pass")]
+    volume = rule("fail", value_of=text, series=series, series_of="groups", past_verdicts=past)
+    return run(*drifts, volume)
 
 
 def every_verdict():

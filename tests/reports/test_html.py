@@ -88,6 +88,7 @@ def shown(request, tmp_path_factory):
     pages = {
         "verdicts": (samples.every_verdict(), 1200),
         "narrow": (samples.retried_load(), 320),
+        "pictures": (samples.pictured(), 320),
         "markup": (samples.saying(samples.MARKUP), 320),
     }
     if request.param == "light":
