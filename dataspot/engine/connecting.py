@@ -11,8 +11,8 @@ from typing import Any
 
 from dataspot.engine.schedulers import LOCAL_SCHEDULERS, LocalScheduler, Scheduler
 from dataspot.errors import ConfigError, suggest
+from dataspot.libraries import is_from
 from dataspot.options import period
-from dataspot.values.conversion import is_from
 from dataspot.version import __version__
 
 PATIENCE = "DATASPOT_CLUSTER_TIMEOUT"

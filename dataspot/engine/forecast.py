@@ -104,8 +104,11 @@ def _forecast(entry: Entry, runner: Runner) -> Forecast:
         _text_bytes(runner.datasets),
     )
     needed = text_bytes + sum(check.bytes for check in checks)
-    notes = [_NEEDS_DATA] * (runner.result is None and runner.error is None)
-    notes += [_OVER_BUDGET] * (limit is not None and needed > limit)
+    notes = []
+    if runner.result is None and runner.error is None:
+        notes.append(_NEEDS_DATA)
+    if limit is not None and needed > limit:
+        notes.append(_OVER_BUDGET)
     return Forecast(
         entry.id,
         entry.rule.kind,

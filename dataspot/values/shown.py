@@ -53,7 +53,7 @@ def _strict(value: Any) -> Any:
     if isinstance(value, bytes):
         value = "0x" + value[:MAX_SHOWN_CHARACTERS].hex()
     if isinstance(value, float) and not math.isfinite(value):
-        return "NaN" if math.isnan(value) else f"{'-' * (value < 0)}Infinity"
+        return json.dumps(value)  # NaN, Infinity or -Infinity, as text.
     if isinstance(value, str) and len(value) > MAX_SHOWN_CHARACTERS:
         return value[:MAX_SHOWN_CHARACTERS] + "…"
     return value

@@ -39,7 +39,7 @@ def uuid_text(values: pa.Array) -> pa.Array:
 
 
 def _spelled_out(raw: pa.Array) -> pa.Array:
-    digits = np.frombuffer(hexlify(byte_rows(raw).reshape(-1)), np.uint8).reshape(-1, 32)
+    digits = np.frombuffer(hexlify(byte_rows(raw).reshape(-1).data), np.uint8).reshape(-1, 32)
     text = np.full((len(raw), 36), ord("-"), np.uint8)
     for dashes, (start, stop) in enumerate(_DIGIT_GROUPS):
         text[:, start + dashes : stop + dashes] = digits[:, start:stop]

@@ -57,7 +57,8 @@ class CsvFormat(TextFormat):
         findings.title_lines = header.line - 1 if header.title else 0
         asked = set(map(findings.written, header.names if columns is None else columns))
         asked.update(header.unnamed)
-        findings.profiles = profiles = {name: {} for name in header.names if name in asked}
+        profiles = findings.profiles
+        profiles.update({name: {} for name in header.names if name in asked})
         rows = scan.survey(findings)
         profiles |= {a: profiles[name] for a, name in findings.aliases.items() if name in profiles}
         # Spreadsheets leave delimiters at the ends of rows.
