@@ -175,3 +175,15 @@ def test_any_collection_can_list_values_and_columns(many):
     frame = pa.table({"s": ["x", "y", "z", "x"], "n": [1, 2, 3, 1]})
     report = dataspot.validate({"datasets": {"t": {"rules": rules}}}, datasets={"t": frame})
     assert [result.violations for result in report.results] == [1, 1, 1]
+
+
+def test_a_failed_assertion_names_the_rules_at_fault(lake):
+    def said(*rules):
+        with pytest.raises(AssertionError) as failure:
+            assert lake.parts("a", [1, 1]).run("not_null: k", *rules)
+        return str(failure.value)
+
+    assert "a.unique.k (fail): 1 of 2 rows (50%) with a repeated key" in said("unique: k")
+    many = said(*(f"range: k, min: {number + 2}, id: least-{number}" for number in range(30)))
+    assert "1 of 31 rules pass; least-0 (fail); least-1 (fail); " in many
+    assert "least-9 (fail); and 20 more>" in many

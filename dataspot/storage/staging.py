@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import posixpath
-import shutil
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -64,7 +63,8 @@ class StagedFolder:
         # A folder that exists may be a mount point, which nothing can be renamed onto or into.
         near = target.path if target.remote or self._existed else _nearest_parent(target.path)
         self.scratch = Scratch(target.at(near) / f".dataspot-{os.urandom(8).hex()}.tmp", shown)
-        self._published: list[str] = []
+        self._undo: list[Callable[[], object]] = []
+        """Takes back what `publish` has begun."""
 
     def __enter__(self) -> Self:
         self._require_empty()
@@ -78,8 +78,9 @@ class StagedFolder:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
-            for path in self._published if kind else ():
-                self._remove(path)
+            for undo in self._undo if kind else ():
+                with suppress(DataspotError):
+                    self.scratch.attempt(undo)
         finally:
             self._remove_scratch()
 
@@ -99,14 +100,14 @@ class StagedFolder:
         target.parent.mkdir(parents=True, exist_ok=True)
         for folder in list(whole.iterdir()) if self._existed else [whole]:
             final = target / folder.relative_to(whole)
+            self._undo.append(partial(_rename_back, final, folder))
             folder.rename(final)
-            self._published.append(str(final))
 
     def _publish_remotely(self, files: Mapping[str, str]) -> None:
         store, attempt = self._target.filesystem, self.scratch.attempt
         finals = {(self._target / name).path: path for name, path in files.items()}
         marker = (self._target / DONE_MARKER).path
-        self._published += [marker, *finals]
+        self._undo += [partial(store.delete_file, path) for path in (marker, *finals)]
         for folder in set(map(posixpath.dirname, finals)):
             self._make_folder(folder)
         # Azure can rename only in some accounts, and a server such as SFTP cannot copy.
@@ -134,13 +135,6 @@ class StagedFolder:
         if self._target.scheme not in OBJECT_STORES:  # Those have no folders to make.
             self.scratch.attempt(partial(self._target.filesystem.create_dir, path))
 
-    def _remove(self, path: str) -> None:
-        if not self._target.remote:
-            shutil.rmtree(path, ignore_errors=True)
-            return
-        with suppress(DataspotError):
-            self.scratch.attempt(partial(self._target.filesystem.delete_file, path))
-
     def _remove_scratch(self) -> None:
         folder = self.scratch.folder
         with suppress(DataspotError):
@@ -150,6 +144,11 @@ class StagedFolder:
 def _write(store: fs.FileSystem, path: str, content: pa.Buffer | bytes) -> None:
     with store.open_output_stream(path, compression=None) as file:
         file.write(content)
+
+
+def _rename_back(final: Path, staged: Path) -> None:
+    if not staged.exists():  # Otherwise it was never renamed, and `final` is someone else's.
+        final.rename(staged)
 
 
 def _nearest_parent(path: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 from distributed import Client, LocalCluster
@@ -50,6 +51,16 @@ def test_results_equal_local_ones_and_nothing_stays(client, config, findings, ma
     assert findings(dataspot.validate(config, seed=3, scheduler=client)) == findings(local)
     while tasks_on(client):
         time.sleep(0.05)
+
+
+def test_a_split_equals_a_local_one(client, config, tmp_path):
+    local = dataspot.split(config, scheduler="sync")["orders"]
+    dataspot.split(config, bad=tmp_path / "bad", good=tmp_path / "good", scheduler=client)
+    assert pq.read_table(tmp_path / "good/orders") == local.good
+    assert pq.read_table(tmp_path / "bad/orders") == local.bad
+    frames = {"t": dd.from_pandas(pd.DataFrame({"k": [1, 2, 1], "v": [4, 5, 6]}), npartitions=2)}
+    sides = dataspot.split(rules_on(Unique("k")), datasets=frames, scheduler=client)["t"]
+    assert (sides.good["v"].to_pylist(), sides.bad["v"].to_pylist()) == ([4, 5], [6])
 
 
 def test_the_command_takes_an_address(client, config, tmp_path):

@@ -46,7 +46,11 @@ class Lake:
         return self
 
     def run(self, *rules, seed=1, scheduler="sync", **options):
-        """A rule is YAML, as within {...}, or a mapping. The options are those of `validate`."""
+        """The options are those of `validate`."""
+        return validate(self.config(*rules), seed=seed, scheduler=scheduler, **options)
+
+    def config(self, *rules):
+        """Writes the config, and gives its path. A rule is YAML, as within {...}, or a mapping."""
         folders = [path.name for path in self.root.iterdir() if path.is_dir()]
         lines = ["datasets:"]
         for name in sorted({"a", *self.keys, *folders} - {"__pycache__"}):
@@ -57,7 +61,7 @@ class Lake:
                 lines += ["    rules:", *(f"      - {text}" for text in texts)]
         config = self.root / "config.yaml"
         config.write_text("\n".join(lines) + "\n", encoding="utf-8")
-        return validate(config, seed=seed, scheduler=scheduler, **options)
+        return config
 
     def check(self, rule, **options):
         """The result of one rule."""

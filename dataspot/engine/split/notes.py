@@ -1,9 +1,13 @@
-"""What removing the bad rows does not fix, and what it can break."""
+"""What to know before using the output: what it does not fix, and what it can break."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
+import pyarrow as pa
+
+from dataspot.datasets.dataset import Dataset
 from dataspot.engine.failing_rows import RuleFailures
 from dataspot.engine.suite import Entry
 
@@ -17,6 +21,17 @@ def rule_notes(failures: Sequence[RuleFailures]) -> list[str]:
         elif result.verdict == "inconclusive":
             notes.append(f"{result.id} is inconclusive: {result.message}")
     return notes
+
+
+def partition_notes(dataset: Dataset) -> list[str]:
+    """The output has no folder `shop=007` to show how the number 7 was written."""
+    numbers = [field.name for field in dataset.source.partitions if pa.types.is_integer(field.type)]
+    return [
+        f"The folders' values of {name} in {dataset.name} lose their leading zeros. "
+        f"To keep them, set `types: {{{name}: string}}`."
+        for name in numbers
+        if any(re.match(r"0\d", part.file.written.get(name) or "") for part in dataset.parts)
+    ]
 
 
 def knock_on_notes(

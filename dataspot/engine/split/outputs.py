@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -12,7 +14,7 @@ ROW_GROUP_BYTES = 64 << 20
 FILE_BYTES = 64 << 20
 """A file is built in memory, so that a failed upload can be tried again. It ends past this size."""
 
-Piece = pa.Table | str
+Piece: TypeAlias = pa.Table | str
 """Some rows, or the path of the scratch file that holds them."""
 
 

@@ -21,7 +21,7 @@ from dataspot.engine.schedulers import Progress, Task
 from dataspot.engine.split.columns import OutputColumn, column_names, output_columns
 from dataspot.engine.split.destinations import destinations
 from dataspot.engine.split.dividing import ADDED_COLUMNS, Counted, Divided, Division, Target, divide
-from dataspot.engine.split.notes import knock_on_notes, rule_notes
+from dataspot.engine.split.notes import knock_on_notes, partition_notes, rule_notes
 from dataspot.engine.split.outputs import Piece, save_empty
 from dataspot.engine.split.result import DatasetSplit, Split
 from dataspot.engine.stopping import unwinding_on_sigterm
@@ -75,8 +75,8 @@ def _run(
     removed_from = []
     for name, spec in suite.datasets.items():
         counted = [
-            Counted(found.result.id, found.rows[name], found.result.severity == "warn")
-            for found in failures
+            Counted(entry.id, found.rows[name], entry.rule.severity == "warn")
+            for entry, found in zip(suite.entries, failures, strict=True)
             if found.rows and name in found.rows
         ]
         if not counted and all(entry.dataset != name for entry in suite.entries):
@@ -84,7 +84,7 @@ def _run(
         as_text = {column for found in failures for column in found.read_as_text.get(name, ())}
         job = _Job.open(current, name, scratches, as_text)
         datasets[name], pieces[name] = job.run(current, counted)
-        notes += job.notes
+        notes += [*job.notes, *partition_notes(job.dataset)]
         if "good" in job.division.targets and spec.where is not None:
             notes.append(f"Rows of {name} outside its `where: {spec.where.text}` are on no side.")
         if "good" in job.division.targets and any(len(c.rows) for c in counted if not c.only_warns):

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -68,9 +68,13 @@ def assemble(rule: Pandera, origin: UserCode, dataset: str) -> Steps[list[Check]
     faults = list(layout.faults()) if keeps_shape else []
     unfit = {fault.column for fault in faults if fault.column is not None}
     if faults and (obstacles or assembly.looks_across_columns or levels(schema)):
-        return [misshapen(side, faults, rows_checked=False)]
-    checks = [misshapen(side, faults, rows_checked=True)] if faults else []
+        return [misshapen(side, faults, rows_checked=False, columns_checked=False)]
     keys = list(unique_keys(schema, layout)) if keeps_shape else []
+    checks = []
+    if faults:
+        judged = chain(filter(assembly.is_read, layout.matches), *keys)
+        columns_checked = all(match.column not in unfit for match in judged)
+        checks.append(misshapen(side, faults, rows_checked=True, columns_checked=columns_checked))
     steps = assembly.delegated(obstacles) if obstacles else assembly.column_by_column(keys, unfit)
     checks += yield from steps
     if missing := dict(layout.warnings()):
@@ -96,7 +100,7 @@ class _Assembly:
     ) -> Steps[list[Check]]:
         """Leaves out the `unfit` columns."""
         layout = self._layout
-        for_rows = [m for m in layout.matches if m.column not in unfit and self._is_read(m)]
+        for_rows = [m for m in layout.matches if m.column not in unfit and self.is_read(m)]
         keys = [key for key in keys if not any(match.column in unfit for match in key)]
         matches = list(dict.fromkeys([*for_rows, *(match for key in keys for match in key)]))
         side, want, fields = yield from bind(self._want, layout, matches)
@@ -129,7 +133,7 @@ class _Assembly:
 
         return [check(False), *([self._advisory(check(True))] if self._warns else [])]
 
-    def _is_read(self, match: Match) -> bool:
+    def is_read(self, match: Match) -> bool:
         """Whether rows can fail by this column, or a check may look at it."""
         component = self._layout.components[match.component]
         if self.looks_across_columns or component.level is not None:

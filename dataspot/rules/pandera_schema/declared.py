@@ -21,6 +21,11 @@ ROW_WISE_CHECKS = (
     *("less_than_or_equal_to", "in_range", "isin", "notin", "str_matches", "str_contains"),
     *("str_startswith", "str_endswith", "str_length"),
 )
+FROM_POLARS = (
+    "To convert it, import pandera.pandas in place of pandera.polars, write the dtypes as pandas "
+    "does ('Int64' for pl.Int64, str for pl.String), and make each custom check take a pandas "
+    "Series. Built-in checks and options keep their names, and the data can stay a Polars frame."
+)
 _MAX_LABEL = 80
 
 # Every attribute that is honoured here. A schema that sets any other is left to pandera.
@@ -38,6 +43,9 @@ def load_schema(origin: UserCode) -> Any:
     is_model = inspect.isclass(target) and issubclass(target, pdr.DataFrameModel)
     if not is_model and not isinstance(target, pdr.DataFrameSchema):
         found = target if inspect.isclass(target) else type(target)
+        if any(base.__module__.startswith("pandera.api.polars") for base in found.__mro__):
+            cause = f"{name} is a schema of pandera.polars, and dataspot runs those for pandas"
+            raise ConfigError(cause, hint=FROM_POLARS)
         raise ConfigError(
             f"{name} is no pandera schema for pandas, but {found.__module__}.{found.__name__}",
             hint="Name a DataFrameSchema or a DataFrameModel of pandera.pandas.",

@@ -7,18 +7,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from dataspot.datasets.rows import position_of
+import numpy as np
+
+from dataspot.datasets.rows import ROW_BITS, Rows, position_of
+from dataspot.errors import DataError
 from dataspot.figures import count
-from dataspot.methods.check import Check
+from dataspot.methods.check import Check, Measurement
 from dataspot.methods.facts import Fact, finding
-from dataspot.methods.scope import Side
-from dataspot.methods.tally import Example
-from dataspot.requests import ready
+from dataspot.methods.scope import Scope, Side
+from dataspot.methods.sinks import EveryRow
+from dataspot.methods.tally import Example, ViolationCount, merge_tallies, tally_of
+from dataspot.requests import Scan, Steps, ready
 from dataspot.rules.pandera_schema.matching import Fault
 
 
-def misshapen(side: Side, faults: Sequence[Fault], rows_checked: bool) -> Check:
-    """Fails whatever the tolerance. Its rate is the share of rows that lie in such files."""
+def misshapen(
+    side: Side, faults: Sequence[Fault], *, rows_checked: bool, columns_checked: bool
+) -> Check:
+    """Fails whatever the tolerance. Its rate is the share of rows that lie in such files.
+
+    `columns_checked` says that no column with checks on its values was left out for a fault.
+    """
     dataset = side.dataset
     rows = Counter({f.part.number: f.part.rows for f in faults})
     extent = f"{len(rows):,} of {count(len(dataset.parts), 'file')} at fault"
@@ -37,6 +46,37 @@ def misshapen(side: Side, faults: Sequence[Fault], rows_checked: bool) -> Check:
         found = replace(found, lower=share, upper=share, population=dataset.rows, seen=seen)
     else:
         found = replace(found, lower=share or 0.0, upper=1.0)
-    check = Fact(side, partial(ready, found))
-    check.name, check.adds_up = "columns and types", False
-    return check
+    others_checked = columns_checked or rows.total() == dataset.rows
+    return _Misshapen(side, found, frozenset(rows), others_checked)
+
+
+class _Misshapen(Fact):
+    name = "columns and types"
+    adds_up = False
+    counts_rows = True
+
+    def __init__(
+        self, side: Side, found: Measurement, files: frozenset[int], others_checked: bool
+    ) -> None:
+        """`others_checked` says that rows outside these `files` are held to the whole schema."""
+        super().__init__(side, partial(ready, found))
+        self._found, self._files, self._others_checked = found, files, others_checked
+
+    def exact(self) -> Steps[Measurement]:
+        """Only if every failing row is asked for does it go past the metadata."""
+        scope, found = self.side.scope, self._found
+        if EveryRow() not in scope.sinks:
+            return found
+        if not self._others_checked:
+            file = self.side.dataset.source.files[min(self._files)].name
+            hint = "The other files' rows could be bad too. Fix this file, or leave it out."
+            raise DataError(str(found.remark), file, hint)
+        step = partial(_rows_in_files, scope, self._files)
+        tally = yield from Scan(self.side.dataset, scope.reading(()), step, merge_tallies)
+        return replace(found, seen=tally)
+
+
+def _rows_in_files(scope: Scope, files: frozenset[int], batch: Rows) -> ViolationCount:
+    rows = scope.live(batch)
+    bad = np.flatnonzero(np.isin(rows.positions >> ROW_BITS, list(files)))
+    return tally_of(rows, bad, (), sinks=scope.sinks)

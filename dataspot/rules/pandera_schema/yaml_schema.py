@@ -90,6 +90,12 @@ def read_schema(path: Path) -> Any:
         root.entries([*_FRAME, *_PREAMBLE, "columns", "checks", "index", "multiindex"])
     )
     if "schema_type" in entries:
+        if entries["schema_type"].text() == "polars_dataframe":
+            raise entries["schema_type"].error(
+                "this schema is for pandera.polars, and dataspot runs those for pandas",
+                "To convert it, write `schema_type: dataframe`, and the dtypes as pandas does: "
+                "str for String, boolean for Boolean, date for Date, datetime64[us] for Datetime.",
+            )
         _one_of("dataframe")(entries["schema_type"])
     options = _options(entries, _FRAME)
     dtype = options.get("dtype")

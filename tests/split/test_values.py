@@ -1,0 +1,241 @@
+"""Values, types and partition columns come out as they went in, from every source."""
+
+import gzip
+import uuid
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import dataspot
+from tests.datasets.tables.conftest import catalog, create  # noqa: F401
+from tests.datasets.tables.delta_logs import delete_rows
+
+SIGN = "range: k, min: 0"
+ADDED = ["_source_file", "_source_row", "_rules"]
+GRADES = pa.array(["low", "medium", "high"])
+
+
+def three(value, type=None):
+    return pa.array([value, value, None], type)
+
+
+TYPED = pa.table(
+    {
+        "k": [1, -1, 2],
+        "uint64": three(2**64 - 1, pa.uint64()),
+        "half": three(1.5).cast(pa.float16()),
+        "decimal": three(Decimal("1.10"), pa.decimal32(5, 2)),
+        "large": three("é", pa.large_string()),
+        "bytes": three(b"\xff\0"),
+        "date": three(date(1, 1, 1)),
+        "nanoseconds": three(1, pa.timestamp("ns", "Europe/Paris")),
+        "time": three(time(12)),
+        "duration": three(timedelta(days=1)),
+        "uuid": three(uuid.UUID(int=7).bytes, pa.uuid()),
+        "json": three('{"b": 1, "a": 2}', pa.json_()),
+        "bool8": three(1, pa.int8()).cast(pa.bool8()),
+        "category": three("x").dictionary_encode(),
+        "grade": pa.DictionaryArray.from_arrays(
+            pa.array([2, 1, 0], pa.int8()), GRADES, ordered=True
+        ),
+        "list": three([1.5, None]),
+        "struct": three({"a": {"b": ["c"]}}),
+        "map": three([("a", 1)], pa.map_(pa.string(), pa.int8())),
+        "null": pa.nulls(3),
+        "a.b": [1, 2, 3],
+        "_file": [7, 8, 9],
+    }
+).append_column(
+    pa.field("required", pa.int8(), False, {"unit": "kg"}), pa.array([1, 2, 3], pa.int8())
+)
+
+
+def in_memory(frame):
+    config = {"datasets": {"a": {"rules": [{"range": "k", "min": 0}]}}}
+    return dataspot.split(config, datasets={"a": frame})["a"]
+
+
+def as_ipc(table):
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+@pytest.mark.parametrize("source", ["parquet", "arrow", "frame", "in memory"])
+def test_types_survive(lake, split, source):
+    lake.write({"a/x.arrow": as_ipc(TYPED)} if source == "arrow" else {"a/x.parquet": TYPED})
+    if source == "in memory":
+        good, bad = (sides := in_memory(TYPED)).good, sides.bad
+    else:
+        good, bad = split(SIGN, datasets={"a": TYPED} if source == "frame" else None)
+    for side, rows in ((good, [0, 2]), (bad.drop_columns(ADDED), [1])):
+        assert side.schema == TYPED.schema
+        assert side.to_pylist() == TYPED.take(rows).to_pylist()
+        assert side["grade"].chunk(0).dictionary == GRADES
+        assert side.field("required").metadata == {b"unit": b"kg"}
+        assert not any(b"dataspot" in key for f in side.schema for key in f.metadata or ())
+
+
+def test_encodings_that_parquet_lacks_keep_their_values(lake, split):
+    table = {
+        "k": [1, -1, 2],
+        "view": three(["a"], pa.list_(pa.string_view())),
+        "runs": pc.run_end_encode(three(5)),
+        "interval": three((1, 2, 3), pa.month_day_nano_interval()),
+    }
+    lake.write({"a/x.arrow": as_ipc(pa.table(table))})
+    assert split(SIGN)[0].to_pydict() == {
+        "k": [1, 2],
+        "view": [["a"], None],
+        "runs": [5, None],
+        "interval": [{"months": 1, "days": 2, "nanoseconds": 3}, None],
+    }
+    assert in_memory(pa.table(table)).good["interval"].type == pa.month_day_nano_interval()
+
+
+def test_pandas_files(lake, split):
+    (lake.root / "a").mkdir()
+    for number, names in enumerate([["a", "b"], list(map(str, range(300)))]):
+        frame = pd.DataFrame(
+            {"k": [1, -1], "month": pd.period_range("2026-01", periods=2, freq="M")}
+        )
+        frame["name"] = pd.Categorical(names[:2], names)
+        frame.to_parquet(lake.root / f"a/{number}.parquet")
+    good = split(SIGN)[0].to_pandas()
+    assert (good["name"].dtype, list(good["name"])) == ("category", ["a", "0"])
+    assert list(good["month"]) == [pd.Period("2026-01")] * 2
+
+
+def test_polars_files_and_frames(lake, split):
+    pl = pytest.importorskip("polars")
+    frame = pl.DataFrame(
+        {"k": [1, -1, 2], "s": ["a", "b", None], "l": [["x"], [], None]}
+    ).with_columns(
+        grade=pl.Series(["high", "low", "low"], dtype=pl.Enum(GRADES.to_pylist())),
+        category=pl.Series(["x", "y", "z"], dtype=pl.Categorical),
+    )
+    frame.write_parquet(lake.root / "x.parquet")
+    frame.write_ipc(lake.root / "x.arrow")
+    for number, source in enumerate([lake.root / "x.parquet", lake.root / "x.arrow", frame.lazy()]):
+        out = lake.root / f"_{number}"
+        dataspot.split(lake.config(SIGN), datasets={"a": source}, good=out)
+        good = pl.read_parquet(out / "a")
+        assert (good.schema, good.rows()) == (frame.schema, frame.filter(pl.col("k") > 0).rows())
+
+
+def test_a_dask_frame_keeps_the_columns_that_no_rule_reads():
+    import dask.dataframe as dd
+
+    frame = pd.DataFrame({"k": [1, 2, 3, -4], "x": [0.5, 1.5, 2.5, 3.5]})
+    sides = in_memory(dd.from_pandas(frame, npartitions=2))
+    pd.testing.assert_frame_equal(sides.good.to_pandas(), frame[:3])
+    assert sides.bad.to_pylist() == [
+        {
+            "k": -4,
+            "x": 3.5,
+            "_source_file": "partition 1",
+            "_source_row": 1,
+            "_rules": ["a.range.k"],
+        }
+    ]
+
+
+def test_partition_folders_become_columns(lake, split):
+    folders = ["day=2026-03-01/shop=007", "day=2026-03-02/shop=__HIVE_DEFAULT_PARTITION__"]
+    lake.write({f"a/{folder}/x.parquet": [1, -1] for folder in folders})
+    (note,) = dataspot.split(lake.config(SIGN)).notes
+    assert note.startswith("The folders' values of shop in a lose their leading zeros")
+    lake.configure(types={"shop": "string"})
+    for side in split(SIGN):
+        assert side["day"].to_pylist() == [date(2026, 3, 1), date(2026, 3, 2)]
+        assert side["shop"].to_pylist() == ["007", None]
+
+
+def test_files_that_differ_get_one_schema(lake, split):
+    first = {"k": pa.array([1], pa.int8()), "old": ["x"], "late": [None]}
+    lake.parts("a", first, {"late": [date(2026, 3, 1)], "k": [2**40]})
+    assert split(SIGN)[0].to_pydict() == {
+        "k": [1, 2**40],
+        "old": ["x", None],
+        "late": [None, date(2026, 3, 1)],
+    }
+    lake.parts("a", first, {"k": [2], "old": [5]})
+    with pytest.raises(dataspot.DataError, match="column 'old' is int64 here, but string"):
+        split(SIGN)
+
+
+def test_bad_rows_can_be_split_again(lake, split):
+    lake.parts("a", [1, -1, -2])
+    lake.parts("a", split(SIGN)[1])
+    good, bad = split("range: k, min: -1")
+    assert good["_source_row"].to_pylist() == [1]
+    assert (bad["_source_row_1"].to_pylist(), bad["_source_row"].to_pylist()) == ([2], [1])
+
+
+def test_csv(lake, split):
+    first = 'k,zip,note,at\n1,00123,"two\nlines",2026-03-01T10:00:00Z\n-1,99999,,\n'
+    lake.write({"a/1.csv": first, "a/2.csv.gz": gzip.compress(b"ZIP,k\n12345,2.5\n")})
+    good, bad = split(SIGN)
+    assert good.to_pydict() == {
+        "k": [1, 2.5],
+        "zip": ["00123", "12345"],
+        "note": ["two\nlines", None],
+        "at": [datetime(2026, 3, 1, 10, tzinfo=UTC), None],
+    }
+    assert (bad["zip"].to_pylist(), bad["_source_row"].to_pylist()) == (["99999"], [1])
+
+
+def test_text_that_is_not_of_its_declared_type_is_handed_over_as_it_is(lake, split):
+    lake.write({"a/1.csv": "k,v\n1,a\nn/a,b\n,c\n"}).configure(types={"k": "int32"})
+    good, bad = split("parses: k, as: int32")
+    assert (good["k"].type, good["k"].to_pylist()) == (pa.int32(), [1, None])
+    assert bad["k"].to_pylist() == ["n/a"]
+    with pytest.raises(dataspot.DataError, match="'n/a' in column 'k' is no int32"):
+        split("parses: k, as: int32, severity: warn")
+    with pytest.raises(dataspot.DataError, match="a value in column 'k' is no int32"):
+        split("parses: k, as: int32, severity: warn, witnesses: none")
+
+
+def test_json_lines(lake, split):
+    lines = (
+        '{"k": 1, "o": {"n": 9007199254740993}}\n{"k": 2, "o": {"n": -1}}\n{"k": 3, "new": true}'
+    )
+    lake.write({"a/1.jsonl": lines})
+    good, bad = split("range: o.n, min: 0")
+    assert good.to_pydict() == {
+        "k": [1, 3],
+        "o": ['{"n":9007199254740993}', None],
+        "new": [None, True],
+    }
+    assert bad["k"].to_pylist() == [2]
+
+
+def test_deleted_rows_of_a_delta_table_are_on_no_side(lake, split):
+    pytest.importorskip("pyroaring")
+    lake.write({"a/f 1.parquet": [-9, 1, 8, -2, 3, -7]}, row_group_size=2)
+    delete_rows(lake, [0, 2, 5], 6)
+    good, bad = split(SIGN)
+    assert (good["k"].to_pylist(), bad["k"].to_pylist()) == ([1, 3], [-2])
+    assert bad["_source_row"].to_pylist() == [lake.check(SIGN).witnesses[0].row]
+
+
+def test_a_delta_table_keeps_its_partition_columns(lake, split):
+    deltalake = pytest.importorskip("deltalake")
+    table = pa.table({"shop": ["1", "1", None], "k": [1, -1, 2], "o": three({"x": 1})})
+    deltalake.write_deltalake(lake.root / "a", table, partition_by=["shop"])
+    good, _ = split(SIGN)
+    assert (good.schema, good.to_pylist()) == (table.schema, table.take([0, 2]).to_pylist())
+
+
+def test_an_iceberg_table_with_deletes(lake, split, create):  # noqa: F811
+    from tests.datasets.tables.iceberg_tables import add_deletes, manifest
+
+    table = create({"k": [1, 8, -2, 3], "s": list("abcd")})
+    add_deletes(lake, table, manifest.DataFileContent.POSITION_DELETES)
+    good, bad = split(SIGN)
+    assert (good.to_pydict(), bad["s"].to_pylist()) == ({"k": [1, 3], "s": ["a", "d"]}, ["c"])
