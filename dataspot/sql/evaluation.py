@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.errors import DataError, ValueInDataError, suggest
-from dataspot.sql import casts, functions, operators
+from dataspot.sql import casts, declared, functions, operators
 from dataspot.sql.tree import Node, columns_of, quote
 from dataspot.sql.values import (
     BadRow,
@@ -31,8 +31,14 @@ class Batch:
     """The rows that an expression is evaluated on."""
 
     def __init__(
-        self, columns: dict[str, pa.Array], count: int, zone: str | None, hopeful: bool = True
+        self,
+        columns: dict[str, pa.Array],
+        count: int,
+        zone: str | None,
+        fields: declared.Fields | None = None,
+        hopeful: bool = True,
     ) -> None:
+        self.fields = fields or {}
         self.columns, self.count, self.zone, self.hopeful = columns, count, zone, hopeful
 
     @classmethod
@@ -43,14 +49,16 @@ class Batch:
                 raise Unfit(f"there is no column {name!r}", hint=hint)
             if len(found) > 1:
                 raise Unfit(f"{len(found)} columns are named {name!r}")
-        return cls({name: load(table[name], zone) for name in names}, table.num_rows, zone)
+        columns = {name: load(table[name], zone) for name in names}
+        fields = {field.name: field for field in map(table.schema.field, names) if field.metadata}
+        return cls(columns, table.num_rows, zone, fields)
 
     def array(self, node: Node) -> pa.Array:
         return spread(self.value(node), self.count)
 
     def value(self, node: Node) -> Datum:
         try:
-            return self._compute(node)
+            return self._compute(declared.rewritten(node, self.fields) if self.fields else node)
         except Unfit as error:
             error.locate(columns_of([node]))
             raise
@@ -67,7 +75,7 @@ class Batch:
                 pass
         mask = spread(needed, self.count)
         columns = {name: self.columns[name].filter(mask) for name in columns_of([node])}
-        result = Batch(columns, mask.true_count, self.zone, hopeful=False).value(node)
+        result = Batch(columns, mask.true_count, self.zone, self.fields, hopeful=False).value(node)
         return result if is_constant(result) else scatter(result, mask)
 
     def _compute(self, node: Node) -> Datum:
@@ -111,6 +119,8 @@ class Batch:
             case "CAST":
                 name, size, lenient = value
                 return casts.cast(x, name, size, lenient, self.zone)
+            case "AS UUID" | "TO RANK" | "FROM RANK":
+                return declared.converted(op, value, x)
         return functions.call(value, operands, self.zone)
 
     def _connect(self, op: str, terms: Sequence[Node]) -> Datum:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.keys.codec import encode
-from dataspot.sql import numbers, times, variances
+from dataspot.sql import declared, numbers, times, variances
 from dataspot.sql.evaluation import Batch
 from dataspot.sql.quantiles import QUANTILES, has_midpoints
 from dataspot.sql.tree import Fold, columns_of
@@ -47,6 +47,7 @@ State = dict[str, pa.Array]
 def terms(fold: Fold, rows: Batch) -> tuple[pa.Array, np.ndarray]:
     """The values to aggregate, and a mask of the rows that gave one. Nulls are left out."""
     try:
+        declared.require_aggregable(fold, rows.fields)
         wanted = pa.scalar(True)
         if fold.where:
             wanted = pc.coalesce(as_condition(rows.value(fold.where), "FILTER"), False)
