@@ -58,9 +58,8 @@ def starter(
     with session(suite([{"row_count": {"min": 1}}]), progress=progress) as current:
         source = current.catalog.source(name)
         files = [source.files[number] for number in source.select(None)[0]]
-        guessing = (
-            not (full or source.format.seekable) and sum(map(text_bytes, files)) > MAX_TEXT_BYTES
-        )
+        size = sum(text_bytes(file.name, file.size) for file in files)
+        guessing = not (full or source.format.seekable) and size > MAX_TEXT_BYTES
         if guessing:
             look_at_heads_only(current)
         seen = glimpse(current, name)

@@ -111,6 +111,7 @@ def csv_report(folder, content, options="{}"):
         CSV.rstrip(),
         SEMICOLONS,
         "sep=;\n" + SEMICOLONS,
+        "Orders\n\n" + CSV,
     ],
 )
 def test_a_csv_as_people_save_it(tmp_path, content):
@@ -122,7 +123,6 @@ def test_a_csv_as_people_save_it(tmp_path, content):
     [
         (CSV.encode("cp1252"), "encoding", "cp1252"),
         (CSV.encode("utf-16-le"), "encoding", "utf-16-le"),
-        ("Orders\n\n" + CSV, "skip_rows", "2"),
         (SEMICOLONS.replace(".", ","), "decimal_mark", "','"),
         (CSV.replace("1250.50", '"1,250.50"'), "thousands", "','"),
         (CSV.replace("19.99", "n/a"), "null_values", "n/a"),

@@ -16,7 +16,7 @@ from typing import Any
 import pyarrow as pa
 
 from dataspot.errors import DataError
-from dataspot.storage.files import ByteSource, File
+from dataspot.storage.files import ByteSource
 
 TYPICAL_COMPRESSION = 5
 
@@ -71,7 +71,7 @@ def naming_damage(file: str) -> Iterator[None]:
         raise DataError(cause, file, "Write it again.") from None
 
 
-def text_bytes(file: File) -> int:
+def text_bytes(name: str, size: int) -> int:
     """The size of a file's text: a guess, if it is compressed."""
-    packed = PurePosixPath(file.path).suffix.lower() in _OPENERS
-    return file.size * (TYPICAL_COMPRESSION if packed else 1)
+    packed = PurePosixPath(name).suffix.lower() in _OPENERS
+    return size * (TYPICAL_COMPRESSION if packed else 1)

@@ -45,7 +45,7 @@ class Lines:
         """With `head_only`, iteration ends after the first few rows."""
         self.file, self._head_only = source.file.name, head_only
         self._piece_bytes = HEAD_BYTES if head_only else PIECE_BYTES
-        self._size, self.taken = text_bytes(source.file), 0
+        self._size, self.taken = text_bytes(source.file.path, source.file.size), 0
         self.pending, self.line, self.ended = b"", 1, False
         self._encoding, self._encoding_hint = encoding, encoding_hint
         self._decoder: codecs.IncrementalDecoder | None = None

@@ -65,10 +65,13 @@ def _keys(name: str) -> list[str]:
 
 
 def structure(values: Sequence[Any], depth: int = MAX_DEPTH) -> pa.DataType:
-    """How these values are nested. Every single value counts as text."""
+    """How these values are nested. Single values get only the rough type that JSON shows."""
     if depth and (dicts := [value for value in values if isinstance(value, dict)]):
         keys = islice(dict.fromkeys(chain.from_iterable(dicts)), _MAX_FIELDS)
         return pa.struct({k: structure([d[k] for d in dicts if k in d], depth - 1) for k in keys})
     if depth and (lists := [value for value in values if isinstance(value, list)]):
         return pa.list_(structure(list(chain.from_iterable(lists)), depth - 1))
-    return pa.string()
+    kinds = {type(value) for value in values if value is not None}
+    if kinds == {bytes}:  # Numbers are kept as the bytes that they were written in.
+        return pa.float64()
+    return pa.bool_() if kinds == {bool} else pa.string()
