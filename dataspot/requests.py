@@ -82,6 +82,9 @@ class Scan(Request[State]):
     step: Callable[[Rows], State]
     merge: Callable[[list[State]], State]
     """Associative, on states in row order. With no states it gives the empty one."""
+    keeps_joined: Callable[[State], bool] | None = None
+    """If set, `step` is first tried on several small units at once, and this says whether to keep
+    that state. If not, each unit gets a step of its own. Both ways must give the same answer."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,11 @@ def ready(value: T) -> Steps[T]:
     """Steps that need no reading."""
     yield from ()
     return value
+
+
+def always(state: object) -> bool:
+    """The `keeps_joined` of a scan whose answer does not depend on where batches are cut."""
+    return True
 
 
 def chained(lists: Iterable[list[T]]) -> list[T]:

@@ -169,7 +169,8 @@ class Engine:
                     item(request.dataset, number).visits.append(visit)
             elif isinstance(request, Scan):
                 dataset = request.dataset
-                job = ScanJob(owner, dataset.shape, request.columns, request.step, request.merge)
+                steps = request.step, request.merge, request.keeps_joined
+                job = ScanJob(owner, dataset.shape, request.columns, *steps)
                 for number in range(len(dataset.units)):
                     item(dataset, number).scans.append(job)
         return [work[key] for key in sorted(work)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
@@ -14,6 +14,7 @@ import pyarrow as pa
 from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.reading import Part, ReadSchema, UnitReader
 from dataspot.datasets.rows import Rows
+from dataspot.engine.small_units import common_schema, each_unit, grouped, read_together
 from dataspot.engine.stopping import check_stop
 from dataspot.errors import explained
 from dataspot.formats.base import FileReader, Format, Layout
@@ -80,6 +81,7 @@ class ScanJob:
     columns: Sequence[str]
     step: Callable[[Rows], Any]
     merge: Callable[[list[Any]], Any]
+    keeps_joined: Callable[[Any], bool] | None
 
 
 @dataclass
@@ -119,6 +121,46 @@ def run_units(work: Sequence[UnitWork], allowance: int | None, held: dict[str, p
     """Visits and scans, unit by unit, so that rules share each chunk's walk and pages."""
     output = Output(Meter(allowance=allowance))
     merges = {job.owner: job.merge for item in work for job in item.scans}
+    for small, items in grouped(work):
+        if not (small and _scan_together(items, held, output)):
+            _run_files(items, held, output)
+    for owner, merge in merges.items():
+        with output.on_behalf_of([owner], None):
+            output.results[owner] = [merge(output.results[owner])]
+    output.results, output.usage = dict(output.results), dict(output.usage)
+    return output
+
+
+def _scan_together(items: Sequence[UnitWork], held: dict[str, pa.Table], output: Output) -> bool:
+    """False if the units must be read one by one, as when one of them is damaged."""
+    jobs = [job for job in items[0].scans if job.owner not in output.errors]
+    if (shape := common_schema(jobs)) is None:
+        return False
+    trial = Output(output.meter)
+    with trial.on_behalf_of([job.owner for job in jobs], None):
+        together = read_together(items, shape, output.meter, held)
+    if trial.errors:
+        return False
+    for job in jobs:
+        usage, rows = output.usage[job.owner], together.select(job.columns)
+        usage.add(trial.usage[job.owner])
+        for part, unit in ((item.part, item.unit) for item in items):
+            stored = sum(map(part.stores, job.columns))
+            usage.cost.rows_decoded += part.layout.unit_rows[unit] * stored
+            usage.files.add(part.number)
+        if job.keeps_joined is not None:
+            with suppress(Exception):  # The unit's own step raises it again, and names the file.
+                if job.keeps_joined(state := job.step(rows)):
+                    _keep(output.results[job.owner], state, job.merge)
+                    continue
+        for item, own_rows in each_unit(items, rows):
+            if job.owner not in output.errors:
+                with output.on_behalf_of([job.owner], item.part.file.name):
+                    _keep(output.results[job.owner], job.step(own_rows), job.merge)
+    return True
+
+
+def _run_files(work: Sequence[UnitWork], held: dict[str, pa.Table], output: Output) -> None:
     for _, group in groupby(work, lambda item: id(item.part.file)):
         items = list(group)
         part = items[0].part
@@ -128,11 +170,6 @@ def run_units(work: Sequence[UnitWork], allowance: int | None, held: dict[str, p
         except Exception as error:
             for owner in (owner for item in items for owner in item.owners):
                 output.errors[owner] = explained(error, part.file.name)
-    for owner, merge in merges.items():
-        with output.on_behalf_of([owner], None):
-            output.results[owner] = [merge(output.results[owner])]
-    output.results, output.usage = dict(output.results), dict(output.usage)
-    return output
 
 
 def _run_file(items: Sequence[UnitWork], source: Any, output: Output) -> None:

@@ -56,6 +56,8 @@ class Layout:
     """By column, its whole size once decompressed, where the format states it."""
     ascending: frozenset[str] = frozenset()
     """A hint from a large text file, which has no statistics: the columns whose first rows rise."""
+    batch_rows: int = 0
+    """A unit of up to so many rows is streamed as one batch. 0 if that is not known."""
 
 
 class FileReader(ABC):

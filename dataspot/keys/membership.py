@@ -30,12 +30,12 @@ class Dense:
 
     def contains(self, keys: Keys) -> np.ndarray:
         (part,) = keys
-        # Keys below `low` wrap around to large offsets.
-        offsets = (part.fill_null(0) if part.null_count else part).to_numpy() - self.low
-        offsets = offsets.view(np.uint64)
+        values = (part.fill_null(0) if part.null_count else part).to_numpy()
         if self.present is None:
-            found = offsets < self.span
+            found = values >= self.low
+            found &= values <= self.low + self.span - 1
         else:
+            offsets = (values - self.low).view(np.uint64)  # Keys below `low` wrap around to large.
             found = self.present[np.minimum(offsets, self.span, out=offsets).view(np.int64)]
         return found & as_mask(part.is_valid()) if part.null_count else found
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -63,6 +64,8 @@ class Repeats:
         """The first row of each key, and a tally of the rest."""
         live, nulls = self.scope.split(rows, self.codec.columns)
         surplus, later = self.among(live)
+        if not len(later):
+            return live.select(self.codec.columns), nulls
         keep = np.ones(len(live), bool)
         keep[later] = False
         tally = merge_tallies([nulls, replace(surplus, rows=0)])
@@ -86,12 +89,13 @@ class Repeats:
             yield routed(firsts, hashes), tally
 
     def emit_shared(
-        self, column: str, shared: dict[int, tuple[Any, Any]], reader: UnitReader
+        self, column: str, shared: Sequence[_Overlap], reader: UnitReader
     ) -> Iterator[tuple[pa.Table, ViolationCount]]:
         """The distinct keys in the part of each batch's range that overlaps another batch's."""
         for rows in self.batches(reader):
-            if (bounds := shared.get(rows.where[0] if len(rows) else -1)) is not None:
-                values = rows.table[column]
+            place = bisect_right(shared, rows.where[0], key=itemgetter(0)) if len(rows) else 0
+            if place and rows.where[0] <= shared[place - 1].last:
+                values, bounds = rows.table[column], shared[place - 1].bounds
                 near = as_mask(values.is_null())
                 for compare, bound in zip((pc.less_equal, pc.greater_equal), bounds, strict=True):
                     if bound is not None:
@@ -145,25 +149,36 @@ def _repeated_hashes(limit: int, bucket: int, tables: Iterator[pa.Table]) -> np.
 class _Range(NamedTuple):
     """The decoded extremes of one batch, in the column by which keys are clustered."""
 
-    position: int
+    first: int
+    last: int
+    """Positions. A batch may hold several small units."""
     rows: int
     low: pa.Scalar
     high: pa.Scalar
     has_nulls: bool
 
 
+class _Overlap(NamedTuple):
+    """A batch, by its first and last position, and the `_shared_ends` of its range."""
+
+    first: int
+    last: int
+    bounds: tuple[Any, Any]
+
+
 def count_clustered(side: Side, counter: Repeats, column: str) -> Steps[ViolationCount]:
     """Counts within each batch, then shuffles only rows where batches' true ranges overlap."""
     dataset, columns = side.dataset, side.scope.reading(counter.codec.columns)
-    tally, ranges = yield from Scan(
-        dataset, columns, partial(_ranged, counter, column), _merge_ranged
-    )
-    shared = _shared_ends(ranges)
-    if not shared:
+    step = partial(_ranged, counter, column)
+    tally, ranges = yield from Scan(dataset, columns, step, _merge_ranged, _without_repeats)
+    bounds = _shared_ends(ranges)
+    if not bounds:
         return tally
-    units = np.unique(dataset.units_at(np.array(list(shared)))).tolist()
+    shared = [_Overlap(r.first, r.last, bounds[r.first]) for r in ranges if r.first in bounds]
+    ends = dataset.units_at(np.array([(batch.first, batch.last) for batch in shared])).tolist()
+    units = sorted({unit for first, last in ends for unit in range(first, last + 1)})
     feed = Feed(dataset, columns, partial(counter.emit_shared, column, shared), units)
-    rows = sum(batch.rows for batch in ranges if batch.position in shared)
+    rows = sum(batch.rows for batch in ranges if batch.first in bounds)
     size = rows * row_bytes(dataset, counter.codec.columns)
     _, across = yield from Shuffle([feed], merge_tallies, bucket_count(size), size, counter.reduce)
     return merge_tallies([tally, *across])
@@ -175,7 +190,12 @@ def _ranged(counter: Repeats, column: str, rows: Rows) -> tuple[ViolationCount, 
         return tally, []
     values = firsts.table[column]
     extremes, nulls = pc.min_max(values), values.null_count > 0
-    return tally, [_Range(int(rows.where[0]), len(firsts), extremes["min"], extremes["max"], nulls)]
+    first, last = int(rows.where[0]), int(rows.where[len(rows) - 1])
+    return tally, [_Range(first, last, len(firsts), extremes["min"], extremes["max"], nulls)]
+
+
+def _without_repeats(state: tuple[ViolationCount, list[_Range]]) -> bool:
+    return not state[0].count
 
 
 def _merge_ranged(
@@ -186,7 +206,7 @@ def _merge_ranged(
 
 def _shared_ends(ranges: Sequence[_Range]) -> dict[int, tuple[Any, Any]]:
     """For each batch that overlaps another: (a, b), where keys ≤ a or ≥ b may be in the other."""
-    shared: dict[int, tuple[Any, Any]] = {r.position: (None, None) for r in ranges if r.has_nulls}
+    shared: dict[int, tuple[Any, Any]] = {r.first: (None, None) for r in ranges if r.has_nulls}
     valued = [batch for batch in ranges if batch.low.is_valid]
     if not valued:
         return shared
@@ -198,7 +218,7 @@ def _shared_ends(ranges: Sequence[_Range]) -> dict[int, tuple[Any, Any]]:
         below = highest is not None and highs[highest] >= lows[this]
         above = following is not None and lows[following] <= highs[this]
         if below or above:
-            shared[valued[this].position] = (
+            shared[valued[this].first] = (
                 valued[highest].high if highest is not None and below else None,
                 valued[following].low if following is not None and above else None,
             )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dataspot.datasets.reading import UnitReader, blocks_at, spans_of
+from dataspot.datasets.reading import UnitReader
 from dataspot.datasets.rows import Rows
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, counted
 from dataspot.methods.costs import (
@@ -149,7 +149,7 @@ class RowCheck(Check):
 
     def exact(self) -> Steps[Measurement]:
         judge = RowJudge(self.side.scope, self.columns, (yield from self.test()))
-        tally = yield from Scan(self.side.dataset, self.reading, judge.tally, merge_tallies)
+        tally = yield from Scan(self.side.dataset, self.reading, judge.tally, merge_tallies, _clean)
         return counted(self.exact_method, tally)
 
     def exact_estimate(self) -> Estimate:
@@ -158,6 +158,10 @@ class RowCheck(Check):
     def samplers(self, goal: Goal) -> Steps[list[Sampler]]:
         profiles = yield from profile_blocks(self.side.dataset, self.reading)
         return [RowSampler(goal, self, profiles)]
+
+
+def _clean(tally: ViolationCount) -> bool:
+    return not tally.count
 
 
 def has_nulls(column: str, low: object, high: object, nulls: int | None) -> bool:
@@ -215,14 +219,14 @@ def _judge_cells(
     A cell is a run of rows that lies within one block of every column.
     """
     starts = reader.cell_starts(columns)
-    offsets = positions - reader.start
-    cells = [cell for cell in blocks_at(starts, offsets) if cell not in counted_cells]
-    if not counted_cells:
-        return *judge.outcomes(reader.read(columns, spans_of(starts, cells)), positions), cells
-    fresh = np.isin(np.searchsorted(starts, offsets, "right") - 1, cells)
-    outcomes = np.empty(len(positions), np.int8)
-    rows = reader.read(columns, spans_of(starts, cells))
-    tally, outcomes[fresh] = judge.outcomes(rows, positions[fresh])
-    again = positions[~fresh]
-    outcomes[~fresh] = judge.outcomes(reader.read_at(columns, again), again)[1]
-    return tally, outcomes, cells
+    owners = reader.blocks_of(starts, positions)
+    cells = sorted(set(owners.tolist()).difference(counted_cells))
+    outcomes, tallies = np.empty(len(positions), np.int8), []
+    fresh = np.array([cell not in counted_cells for cell in owners.tolist()])
+    for batch, rows in reader.read_blocks(columns, starts, cells):
+        ours = fresh & (owners >= batch[0]) & (owners <= batch[-1])
+        tally, outcomes[ours] = judge.outcomes(rows, positions[ours])
+        tallies.append(tally)
+    if counted_cells and len(again := positions[~fresh]):
+        outcomes[~fresh] = judge.outcomes(reader.read_at(columns, again), again)[1]
+    return tallies[0] if len(tallies) == 1 else merge_tallies(tallies), outcomes, cells

@@ -23,7 +23,7 @@ from dataspot.keys.codec import own_codec
 from dataspot.methods.group_counts import GroupCounts
 from dataspot.methods.sinks import Sink
 from dataspot.methods.tally import ViolationCount, tally_of
-from dataspot.requests import Fold, Open, Scan, Steps, Visit, Want, chained
+from dataspot.requests import Fold, Open, Scan, Steps, Visit, Want, always, chained
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import is_text
 from dataspot.values.fields import holds_elements
@@ -187,7 +187,7 @@ def has_rows(side: Side) -> Steps[bool]:
 def count_in_scope(side: Side) -> Steps[int]:
     """The rows in scope, those that fail as null included. Takes a pass."""
     step = partial(_rows_in_scope, side.scope)
-    return (yield from Scan[int](side.dataset, side.scope.reading(()), step, sum))
+    return (yield from Scan[int](side.dataset, side.scope.reading(()), step, sum, always))
 
 
 def _rows_in_scope(scope: Scope, rows: Rows) -> int:

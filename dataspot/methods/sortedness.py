@@ -45,7 +45,9 @@ _QUICKLY_COUNTED_ROWS = 2_000_000
 class _Batch(NamedTuple):
     """A summary of the live rows of one batch."""
 
-    position: int
+    first: int
+    last: int
+    """Positions. A batch may hold several small units."""
     rows: int
     size: int
     ordered: bool
@@ -120,15 +122,17 @@ class SortedCheck(Check):
     def _count_in_folders(self) -> Steps[ViolationCount]:
         """One shared pass finds the stretches in disorder; only those are read again."""
         dataset, ordering = self.side.dataset, self._ordering
-        nulls, batches = yield from Scan(
-            dataset, ordering.reading, partial(_summarize, ordering), _merge
-        )
-        units = dataset.units_at(np.array([batch.position for batch in batches], np.int64))
+        step, joins = partial(_summarize, ordering), None if self._per else _all_in_order
+        nulls, batches = yield from Scan(dataset, ordering.reading, step, _merge, joins)
+        ends = dataset.units_at(np.array([(b.first, b.last) for b in batches], np.int64))
         groups, sequences = self._unit_groups(), defaultdict(list)
-        for unit, batch in zip(units.tolist(), batches, strict=True):
-            sequences[groups[unit]].append((unit, batch))
+        for (first, last), batch in zip(ends.tolist(), batches, strict=True):
+            sequences[groups[first]].append((range(first, last + 1), batch))
         runs = [
-            (sorted({unit for unit, _ in stretch}), _counter(ordering, [b for _, b in stretch]))
+            (
+                sorted({unit for units, _ in stretch for unit in units}),
+                _counter(ordering, [batch for _, batch in stretch]),
+            )
             for sequence in sequences.values()
             for stretch in _disordered_stretches(ordering, sequence)
         ]
@@ -157,7 +161,13 @@ def _summarize(ordering: Ordering, rows: Rows) -> tuple[ViolationCount, list[_Ba
     least, greatest = plain_keys(live.take(np.array(ends) % len(live)).table, ordering.columns)
     widths = [_width(part) for part in keys]
     size = sum(part.nbytes for part in keys)
-    return nulls, [_Batch(int(live.where[0]), len(live), size, ordered, least, greatest, widths)]
+    first, last = int(live.where[0]), int(live.where[len(live) - 1])
+    return nulls, [_Batch(first, last, len(live), size, ordered, least, greatest, widths)]
+
+
+def _all_in_order(state: tuple[ViolationCount, list[_Batch]]) -> bool:
+    nulls, batches = state
+    return not nulls.count and all(batch.ordered for batch in batches)
 
 
 def _width(key_part: pa.Array) -> int:
@@ -173,8 +183,8 @@ def _merge(
 
 
 def _disordered_stretches(
-    ordering: Ordering, sequence: list[tuple[int, _Batch]]
-) -> Iterator[list[tuple[int, _Batch]]]:
+    ordering: Ordering, sequence: list[tuple[range, _Batch]]
+) -> Iterator[list[tuple[range, _Batch]]]:
     """The stretches of units that hold disorder, each of which can be counted on its own.
 
     A stretch ends where every row before may precede every row after.
@@ -295,6 +305,6 @@ def _count_hot_group(ordering: Ordering, group: HotGroup) -> ViolationCount:
     unfiltered = replace(ordering.scope, filters=(), null_columns=(), typed=None)
     ordering = replace(ordering, scope=unfiltered)
     _, batches = _merge([_summarize(ordering, rows) for rows in group])
-    if not any(_disordered_stretches(ordering, [(0, batch) for batch in batches])):
+    if not any(_disordered_stretches(ordering, [(range(1), batch) for batch in batches])):
         return ViolationCount()
     return _counter(ordering, batches)(iter(group))

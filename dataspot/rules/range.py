@@ -180,7 +180,10 @@ def _outside(
     null_is_outside = nulls == "fail" or (nulls == "value" and has_high)
     all_inside, blanks = np.ones(table.num_rows, bool), []
     for (field, own_limits), values in zip(limits, table.columns, strict=True):
-        column, inside = whole(sortable(field, values)), np.ones(table.num_rows, bool)
+        column = whole(sortable(field, values))
+        if _extremes_inside(column, own_limits):
+            continue
+        inside = np.ones(table.num_rows, bool)
         for limit in own_limits:
             inside &= _meets(column, limit)
         if column.null_count:
@@ -190,6 +193,18 @@ def _outside(
     if nulls == "skip" and len(blanks) == len(limits):
         return pa.array(~all_inside, mask=np.logical_and.reduce(blanks))
     return ~all_inside
+
+
+def _extremes_inside(column: pa.Array, limits: Sequence[_Limit]) -> bool:
+    """For numbers, this settles a clean batch several times faster than comparing each value."""
+    numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    if not numeric or column.null_count or not len(column):
+        return False
+    values = column.to_numpy()
+    ends = [(values.min() if limit.is_low else values.max()).item() for limit in limits]
+    return all(
+        end == end and not limit.excludes(end) for limit, end in zip(limits, ends, strict=True)
+    )
 
 
 def _meets(column: pa.Array, limit: _Limit) -> np.ndarray | bool:

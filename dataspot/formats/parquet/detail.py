@@ -17,8 +17,6 @@ _CHUNK_FIELDS = len(Chunk._fields)
 
 class Detail(NamedTuple):
     writer: bytes
-    batch_rows: int
-    """From the size of all columns, so that streams of any of them are cut alike."""
     columns: dict[str, Column]
     places: dict[str, list[Sequence[int]]]
     """By column and leaf, the fields of each row group's Chunk in a row. That is compact."""

@@ -23,7 +23,8 @@ from dataspot.formats.parquet.statistics import claims_from
 from dataspot.storage.files import ByteSource, Damage
 from dataspot.values.fields import FieldPath, paths_among
 
-BATCH_ROWS = 1 << 20
+BATCH_ROWS = 1 << 18
+"""Few enough that a column of numbers stays in the processor's cache from one step to the next."""
 BATCH_BYTES = 128 << 20
 
 _STRIDE = len(Chunk._fields)
@@ -63,9 +64,10 @@ def _describe(
 ) -> Layout:
     sizes = zip(footer.stated.decoded_sizes, footer.rows, strict=True)
     widest = max((size // rows for size, rows in sizes if rows), default=1)
+    # From the size of all columns, so that streams of any of them are cut alike.
     batch_rows = max(1, min(BATCH_ROWS, BATCH_BYTES // max(widest, 1)))
-    detail = Detail(footer.writer, batch_rows, {}, {}, {})
-    layout = Layout(schema, footer.rows, detail=detail)
+    detail = Detail(footer.writer, {}, {}, {})
+    layout = Layout(schema, footer.rows, detail=detail, batch_rows=batch_rows)
     by_leaf: dict[int, array[int]] = {}
     for name, column in columns.items():
         name = sys.intern(name)

@@ -48,7 +48,7 @@ class ParquetFileReader(FileReader):
         self._cache = BlockCache()
 
     def stream(self, unit: int, columns: Sequence[str]) -> Iterator[pa.Table]:
-        rows, step = self._layout.unit_rows[unit], self._detail.batch_rows
+        rows, step = self._layout.unit_rows[unit], self._layout.batch_rows
         names = list(dict.fromkeys(columns))
         with self._source.decoding("Parquet"):
             for name in names:
@@ -61,7 +61,7 @@ class ParquetFileReader(FileReader):
                 done += 1
                 yield self._table(columns, names, raw)
             if done * step < rows:
-                again = stream_columns(self._source, self._detail, unit, rows, names)
+                again = stream_columns(self._source, self._detail, unit, rows, step, names)
                 yield from (self._table(columns, names, raw) for raw in islice(again, done, None))
 
     def read_units(self, units: Sequence[int], columns: Sequence[str]) -> pa.Table:

@@ -20,9 +20,9 @@ _MISCOUNTED = "the pages of a column do not add up to its row group"
 
 
 def stream_columns(
-    source: ByteSource, detail: Detail, unit: int, rows: int, names: Sequence[str]
+    source: ByteSource, detail: Detail, unit: int, rows: int, step: int, names: Sequence[str]
 ) -> Iterator[list[pa.ChunkedArray]]:
-    """The raw values of distinct columns, `detail.batch_rows` rows at a time."""
+    """The raw values of distinct columns, `step` rows at a time."""
     chunks = [chunk for name in names for chunk in detail.chunks(unit, name)]
     for chunk in chunks:
         check_codec(chunk.codec)
@@ -31,9 +31,9 @@ def stream_columns(
     # and so is a field, since two fields can be parts of one column.
     flat = [name for name in names if detail.columns[name].flat and name not in detail.steps]
     groups = [[name] for name in names if name not in flat] + ([flat] if flat else [])
-    streams = [_batches(source, checked, detail, unit, rows, group) for group in groups]
-    for start in range(0, rows, detail.batch_rows):
-        due = min(detail.batch_rows, rows - start)
+    streams = [_batches(source, checked, detail, unit, rows, step, group) for group in groups]
+    for start in range(0, rows, step):
+        due = min(step, rows - start)
         found: dict[str, pa.ChunkedArray] = {}
         for group, batches in zip(groups, streams, strict=True):
             found.update(zip(group, _take(batches, due).columns, strict=True))
@@ -50,6 +50,7 @@ def _batches(
     detail: Detail,
     unit: int,
     rows: int,
+    step: int,
     names: Sequence[str],
 ) -> Iterator[pa.RecordBatch]:
     columns = [detail.columns[name] for name in names]
@@ -69,7 +70,7 @@ def _batches(
         metadata=minifile.open_parts(footer).metadata,
         buffer_size=checked.piece_bytes,
     )
-    yield from reader.iter_batches(detail.batch_rows, [0], use_threads=False)
+    yield from reader.iter_batches(step, [0], use_threads=False)
 
 
 def _take(batches: Iterator[pa.RecordBatch], rows: int) -> pa.Table:
