@@ -16,6 +16,7 @@ from dataspot.engine.frames import is_dask, is_frame
 from dataspot.engine.run import run_suite, session
 from dataspot.engine.suite import Suite
 from dataspot.errors import ConfigError, DataspotError, suggest
+from dataspot.reports.folder import latest_report
 from dataspot.results import Findings, RuleResult
 from dataspot.storage.stores import is_url
 
@@ -108,6 +109,7 @@ def validate(
     variables: Mapping[str, object] | None = None,
     select: str | Sequence[str] | None = None,
     recheck: Findings | str | os.PathLike[str] | None = None,
+    since: Findings | str | os.PathLike[str] | None = None,
     scheduler: Any = None,
 ) -> Report:
     """Checks data against the rules of `config`: a YAML file's path, or a mapping of its shape.
@@ -117,16 +119,24 @@ def validate(
     witnesses are looked at first. `scheduler` is "threads", "processes", "sync", or a Dask client,
     cluster or address; by default the ambient client, or else threads.
 
+    `since` is an earlier report, or a folder of them. Rules that passed there, and can be judged
+    file by file, check only the files that are new or changed.
+
     A wrong config or argument raises ConfigError. Whatever is wrong with the data, even a file
     that cannot be read, is in the report: see `Report.raise_for_status`.
     """
     earlier = recheck if recheck is None or isinstance(recheck, Findings) else Report.load(recheck)
+    if not isinstance(since, Findings | str | os.PathLike | None):
+        cause = f"this must be a report or a path, not {type(since).__name__}"
+        raise ConfigError(cause, "since=")
+    if isinstance(since, str | os.PathLike):
+        since = latest_report(since)
     suite, frames, scheduler = _prepared(
         config, datasets, variables, as_of, select, mode, scheduler
     )
     with session(suite, scheduler, frames) as current:
         run_seed = secrets.token_hex(4) if seed in (None, "") else str(seed)
-        findings = run_suite(current, run_seed, earlier)
+        findings = run_suite(current, run_seed, earlier, since=since)
     return Report(**vars(findings))
 
 

@@ -10,6 +10,7 @@ FORMAT_VERSION = 1
 
 Verdict = Literal["pass", "fail", "inconclusive", "error"]
 Basis = Literal["exact", "sampled", "metadata"]
+Scope = Literal["all", "changes", "carried"]
 Reader = Literal["native", "python"]
 EXIT_STATUS: dict[Verdict, int] = {"error": 2, "fail": 1, "inconclusive": 3, "pass": 0}
 ALLOW_EMPTY = "set `allow_empty: true` if that is fine"
@@ -37,10 +38,9 @@ Count = Annotated[int, _Saved("a count", strict=True, ge=0, lt=2**256)]
 Number = Annotated[float, _Saved("a number, 0 or more", strict=True, ge=0, lt=2.0**256)]
 Flag = Annotated[bool, _Saved("true or false", strict=True)]
 FileRange = Annotated[tuple[Count, Count], _Saved("2 counts")]
+Integer = Annotated[int, _Saved("an integer", strict=True)]
 JsonScalar = Annotated[
-    Annotated[int, _Saved("an integer", strict=True)]
-    | Annotated[float, _Saved("a number", strict=True, allow_inf_nan=False)]
-    | str,
+    Integer | Annotated[float, _Saved("a number", strict=True, allow_inf_nan=False)] | str,
     _Saved("a number or text"),
 ]
 """A measured value. What JSON has no number for is text, such as a date or "NaN"."""
@@ -229,6 +229,17 @@ class RuleResult:
     """Half-open ranges into the dataset's `files`: those of which the rule decoded rows."""
     files_untouched: Count = 0
     """Files in the rule's scope of which it decoded no row."""
+    scope: Scope = "all"
+    """Under `--since`: `changes` if only new and changed files were checked, and the rows and the
+    rate are theirs; `carried` if nothing that the rule reads has changed."""
+    full_run_reason: str | None = None
+    """Why the scope is `all` in spite of `--since`."""
+    files_checked: list[FileRange] = field(default_factory=list)
+    """Like `files_read`: the files that this run's result is about."""
+    files_accepted: Count = 0
+    """The other files in scope, which earlier runs accepted."""
+    last_full_run: str | None = None
+    """When the last run with the scope `all` began. None if it is this one."""
     share_read: Number | None = None
     """Values decoded, over all values in the columns that the rule reads."""
     linear_passes: Count = 0
@@ -249,6 +260,8 @@ class FileRecord:
     size: Count
     version: str
     rows: Count | None = None
+    stamp: str | None = field(default=None, compare=False)
+    """For `--since`: shows the changes that `size` and `version` miss."""
 
 
 @dataclass(frozen=True)
@@ -266,6 +279,42 @@ class DatasetRecord:
     """The dataset's own filter; also None where `witnesses` hides values."""
     files_out_of_scope: Count = 0
     """Files that were listed, but that no rule took in."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SideReceipt:
+    """One dataset, as a rule that passed saw it. The texts are digests."""
+
+    source: str
+    """Its place and its options."""
+    declared_types: str
+    """Those of its partition columns, and a table's schema."""
+    types: str
+    """Those that the rule's columns had, given all the files in scope."""
+    schemas: list[str]
+    """The distinct schemas of those files."""
+    uniform: Flag
+    """Whether they all stored the rule's columns alike."""
+    files: Count
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt:
+    """What a rule's pass depended on, so that `--since` can tell whether it still stands."""
+
+    rule: str
+    code: str
+    """Digests of its definition, and of the users' code."""
+    sides: list[SideReceipt]
+    """Its own dataset, then `to`."""
+    sampled: Flag = False
+    """Some run since the last full one, or that one, passed it on a sample."""
+    tolerated: Flag = False
+    """Some such run saw violations."""
+    all_in_scope: Flag = True
+    """Every row of every file was counted, and was in scope."""
+    key_ranges: dict[str, tuple[Integer, Integer]] = field(default_factory=dict)
+    """By key column, the least and greatest value that the files' statistics claim."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -307,6 +356,8 @@ class Findings:
     config_fingerprint: str = ""
     data_fingerprint: str = ""
     datasets: list[DatasetRecord] = field(default_factory=list)
+    receipts: dict[str, Receipt] = field(default_factory=dict)
+    """By id, for the rules that passed and can be judged file by file."""
 
     @property
     def exit_status(self) -> int:

@@ -13,6 +13,7 @@ from dataspot import reports
 from dataspot.cli.destinations import output_options, refuse_inputs, void_older
 from dataspot.cli.plumbing import config_options, load_suite, scheduler_option, show, wants_color
 from dataspot.cli.progress import progress_bar
+from dataspot.cli.since import load_since, since_option
 from dataspot.cli.streams import prints_to_stderr
 
 
@@ -31,12 +32,14 @@ class _Validate(click.Command):
 @output_options
 @click.option("--seed", metavar="TEXT", help="Repeat a run's draws. Default: a fresh seed.")
 @click.option("--recheck", metavar="REPORT.json", help="Look at that run's witnesses first.")
+@since_option
 @scheduler_option
 def validate(
     format: str,
     destinations: tuple[str, ...],
     seed: str | None,
     recheck: str | None,
+    since: str | None,
     scheduler: str | None,
     **config: Any,
 ) -> None:
@@ -45,6 +48,7 @@ def validate(
 
     try:
         earlier = None if recheck is None else reports.load(recheck)
+        base = load_since(since)
     finally:
         void_older(destinations)
     suite = load_suite(**config)
@@ -61,7 +65,7 @@ def validate(
         progress_bar() as progress,
         session(suite, scheduler, progress=progress) as current,
     ):
-        findings = run_suite(current, seed or secrets.token_hex(4), earlier)
+        findings = run_suite(current, seed or secrets.token_hex(4), earlier, since=base)
     show(reports.render(findings, format, color=wants_color()))
     # The JSON goes last: if another cannot be written, no report is left for `verify` to accept.
     for destination in sorted(destinations, key=saved.__contains__):

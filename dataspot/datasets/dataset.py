@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -118,6 +119,13 @@ class Dataset:
                 [claims.nulls[index] for claims, index in picks],
             )
         return self._claims[column]
+
+    def claimed_range(self, column: str) -> tuple[Any, Any] | None:
+        """The least and the greatest claimed value. None if some unit claims none."""
+        claims = self.claims(column)
+        if not self.units or None in claims.lows or None in claims.highs:
+            return None
+        return min(claims.lows), max(claims.highs)
 
     def stored(self, columns: Sequence[str]) -> list[str]:
         return [name for name in columns if not self.is_partition(name)]

@@ -43,6 +43,7 @@ def result_of(entry: Entry, runner: Runner, listed: np.ndarray) -> RuleResult:
     """`listed` has the numbers of the dataset's files that the report lists."""
     rule, read = entry.rule, runner.files_read[entry.dataset]
     own = next((dataset for dataset in runner.datasets if dataset.name == entry.dataset), None)
+    checked = [part.number for part in own.parts] if own else []
     most = built_in(rule, "max_violations")
     result = RuleResult(
         id=entry.id,
@@ -59,7 +60,8 @@ def result_of(entry: Entry, runner: Runner, listed: np.ndarray) -> RuleResult:
         tags=list(rule.tags),
         description=rule.description,
         files_read=_ranges(np.searchsorted(listed, sorted(read))),
-        files_untouched=sum(part.number not in read for part in own.parts) if own else 0,
+        files_checked=_ranges(np.searchsorted(listed, checked)),
+        files_untouched=sum(number not in read for number in checked),
         share_read=_share_read(runner),
         linear_passes=runner.linear_passes,
         cost=runner.cost,
@@ -71,6 +73,8 @@ def result_of(entry: Entry, runner: Runner, listed: np.ndarray) -> RuleResult:
         )
     if runner.error is not None:
         return replace(result, message=error_text(entry, runner.error))
+    if not runner.result:  # Under `--since` it had no file to check, and an earlier run decides.
+        return result
     return _graded(entry, result, runner.result)
 
 

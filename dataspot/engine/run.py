@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ import numpy as np
 from dataspot.datasets.discovery import discover
 from dataspot.datasets.source import Source
 from dataspot.engine.catalog import Catalog
+from dataspot.engine.changes.comparison import Changes
+from dataspot.engine.changes.tracked_rule import TrackedRule
 from dataspot.engine.connecting import open_scheduler
 from dataspot.engine.descriptions import described_dataset, described_rule
 from dataspot.engine.frames import frame_source
@@ -82,13 +85,18 @@ def run_suite(
     current: Session,
     seed: str,
     earlier: Findings | None = None,
+    since: Findings | None = None,
 ) -> Findings:
-    """`earlier` is a report whose witnesses are looked at first."""
+    """`earlier` is a report whose witnesses are looked at first, and `since` one whose passes
+    need no repeating."""
     started, clock, suite = datetime.now(UTC), time.perf_counter(), current.suite
     reader = reader_name()  # Refuses a wrong DATASPOT_READER before anything is read.
-    recheck = Recheck(earlier, {entry.id for entry in suite.entries})
-    steps = [_decide_rule(suite, entry, seed, recheck) for entry in suite.entries]
-    runners, results, datasets = run_rules(current, steps)
+    changes = Changes(suite, current.catalog, current.engine, since, earlier)
+    ids = {entry.id for entry in suite.entries}
+    recheck = Recheck(changes.to_recheck() if earlier is None else earlier, ids)
+    steps = [rule.decided(partial(_decide_rule, rule, seed, recheck)) for rule in changes.rules]
+    runners, results, datasets = run_rules(current, steps, changes)
+    files_opened = sum(len(files) for _, files in current.catalog.opened())
     results = with_shown_columns(suite, current.engine, results, runners)
     results = [described_rule(suite, *pair) for pair in zip(suite.entries, results, strict=True)]
     datasets = [described_dataset(suite, current.catalog.source(d.name), d) for d in datasets]
@@ -99,7 +107,7 @@ def run_suite(
         rows_decoded=current.cost.rows_decoded,
         bytes_read=current.cost.bytes_read,
         requests=current.cost.requests,
-        files_opened=sum(len(dataset.files) for dataset in datasets),
+        files_opened=files_opened,
         rules=rules,
         version=__version__,
         reader=reader,
@@ -110,11 +118,16 @@ def run_suite(
         config_fingerprint=suite.fingerprint,
         data_fingerprint=data_fingerprint(datasets),
         datasets=datasets,
+        receipts={
+            result.id: rule.receipt(runner.result)
+            for rule, runner, result in zip(changes.rules, runners, rules, strict=True)
+            if rule.sides and result.verdict == "pass"
+        },
     )
 
 
 def run_rules(
-    current: Session, steps: Sequence[Steps[list[Measured]]]
+    current: Session, steps: Sequence[Steps[list[Measured]]], changes: Changes | None = None
 ) -> tuple[list[Runner], list[RuleResult], list[DatasetRecord]]:
     """Runs one method for each of the suite's rules. The records list the files that they took."""
     suite = current.suite
@@ -124,18 +137,29 @@ def run_rules(
     ]
     current.engine.run(runners)
     _fail_on_changes(runners, current.catalog.changed())
-    opened = {source.name: (source, files) for source, files in current.catalog.opened()}
-    listed = {name: np.array(list(files), np.int64) for name, (_, files) in opened.items()}
-    results = [
-        result_of(entry, runner, listed.get(entry.dataset, np.empty(0)))
-        for entry, runner in zip(suite.entries, runners, strict=True)
-    ]
-    return runners, results, [record_of(*opened[name]) for name in suite.datasets if name in opened]
+    accepted, stamps = (changes.accepted(), changes.stamps) if changes else ({}, {})
+    records, listed = {}, {}
+    for source, opened in current.catalog.opened():
+        rows = dict(sorted({**accepted.get(source.name, {}), **opened}.items()))
+        records[source.name] = record_of(source, rows, stamps.get(source.name, {}))
+        listed[source.name] = np.array(list(rows), np.int64)
+    results = []
+    for number, (entry, runner) in enumerate(zip(suite.entries, runners, strict=True)):
+        tracked = changes.rules[number] if changes else None
+        if tracked:  # The result describes the first of these, so it must be the one checked.
+            runner.datasets[:0] = tracked.datasets
+        result = result_of(entry, runner, listed.get(entry.dataset, np.empty(0)))
+        results.append(tracked.described(result) if tracked else result)
+    return runners, results, [records[name] for name in suite.datasets if name in records]
 
 
-def record_of(source: Source, rows: Mapping[int, int | None]) -> DatasetRecord:
-    files = [(source.files[number], count) for number, count in rows.items()]
-    records = [FileRecord(file.name, file.size, file.version, count) for file, count in files]
+def record_of(
+    source: Source, rows: Mapping[int, int | None], stamps: Mapping[int, str | None]
+) -> DatasetRecord:
+    records = []
+    for number, count in rows.items():
+        file = source.files[number]
+        records.append(FileRecord(file.name, file.size, file.version, count, stamps.get(number)))
     return DatasetRecord(source.name, source.format.name, records, source.snapshot)
 
 
@@ -147,14 +171,19 @@ def data_fingerprint(datasets: Sequence[DatasetRecord]) -> str:
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
 
-def goals(suite: Suite, entry: Entry, seed: str) -> Steps[list[tuple[Check, Goal]]]:
-    """The rule's checks, each with what it must decide and a random stream of its own."""
+def goals(
+    suite: Suite, entry: Entry, seed: str, narrowed: Steps[list[Check]] | None = None
+) -> Steps[list[tuple[Check, Goal]]]:
+    """The rule's checks, each with what it must decide and a random stream of its own.
+
+    `narrowed` gives checks to take in place of those of all the rule's files.
+    """
     rule = entry.rule
     most, warns_over = built_in(rule, "max_violations"), built_in(rule, "warn_tolerance")
     tolerance = rule.tolerance if warns_over is None else warns_over
     if most is not None:
         tolerance = 0.0
-    checks = yield from rule.checks(suite.context(entry))
+    checks = yield from narrowed or rule.checks(suite.context(entry))
     for side in (side for check in checks for side in (check.side, check.other) if side):
         require_shown_columns(suite, side.dataset)
     return [
@@ -177,10 +206,10 @@ def goals(suite: Suite, entry: Entry, seed: str) -> Steps[list[tuple[Check, Goal
     ]
 
 
-def _decide_rule(suite: Suite, entry: Entry, seed: str, recheck: Recheck) -> Steps[list[Measured]]:
+def _decide_rule(rule: TrackedRule, seed: str, recheck: Recheck) -> Steps[list[Measured]]:
     measured = []
-    for check, goal in (yield from goals(suite, entry, seed)):
-        suspects = recheck.suspects(entry.id, check.side)
+    for check, goal in (yield from goals(rule.suite, rule.entry, seed, rule.checks())):
+        suspects = recheck.suspects(rule.entry.id, check.side)
         measured.append((check, goal, (yield from decide(check, goal, suspects))))
     return measured
 

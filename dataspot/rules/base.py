@@ -21,6 +21,7 @@ from dataspot.methods.scope import Nulls, Side, open_sides
 from dataspot.options import Count, Names, Options, Share, Size, Sql, Tags, Typed
 from dataspot.requests import Steps, Want
 from dataspot.rules.arguments import require_kind, wrong_argument
+from dataspot.rules.by_file import ByFile
 from dataspot.rules.elements import ElementTest, any_of, element_side, list_of
 from dataspot.rules.own_options import built_in
 from dataspot.values.arrays import as_mask
@@ -165,6 +166,10 @@ class Rule(Defaults):
         """Whether the rule calls anything that is not dataspot's own."""
         return not type(self).__module__.startswith("dataspot.")
 
+    def file_by_file(self) -> ByFile | None:
+        """None if `--since` must check all files, as the rule does not add up over them."""
+        return None
+
     def attachments(self, folder: Path) -> Sequence[Path]:
         """Files that are part of the rule's definition. Loading the config checks them."""
         return ()
@@ -193,6 +198,9 @@ class RowRule(Rule):
     per: Columns | None = Field(None, description=PER)
     reads_text: ClassVar[bool] = False
     """Whether columns of text files come as they are written, whatever they seem to be."""
+    depends_only_on_rows: ClassVar[bool] = False
+    """A user's rule sets this if it reads no clock, file or other state. Then `--since` does not
+    check a file again until the rule's module changes. Subclasses must set it anew."""
     each_column: ClassVar[bool] = False
     """Whether it asks the same of each of its columns, so that reports can count by column."""
 
@@ -204,6 +212,9 @@ class RowRule(Rule):
     def open(self, context: Context, columns: Sequence[str], **want: Any) -> Steps[Side]:
         per = built_in(self, "per") or ()
         return super().open(context, columns, elements=columns, per=per, **want)
+
+    def file_by_file(self) -> ByFile:
+        return ByFile()
 
     def violates(self, table: pa.Table) -> Any:
         """One boolean for each row of the rule's columns: True if it violates.

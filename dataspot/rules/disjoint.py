@@ -12,10 +12,12 @@ from dataspot.methods.check import Check
 from dataspot.methods.costs import Estimate
 from dataspot.methods.facts import Fact
 from dataspot.methods.joins import Join, JoinCheck, codecs_between
+from dataspot.methods.new_rows import join_with_skipping
 from dataspot.methods.row_check import Faults, RowTest
 from dataspot.options import Typed
 from dataspot.requests import Steps
 from dataspot.rules.base import Context
+from dataspot.rules.by_file import ByFile
 from dataspot.rules.paired import MatchingRule, find_emptiness, not_emptied
 
 
@@ -25,6 +27,9 @@ class Disjoint(MatchingRule):
     kind = "disjoint"
     broken_by_removing = "no rows"
     to: Typed = Field(description="The dataset that must hold none of the keys.")
+
+    def file_by_file(self) -> ByFile:
+        return ByFile(adapt=join_with_skipping, to_may_lose=True)
 
     def checks(self, context: Context) -> Steps[list[Check]]:
         own, other = yield from self.open_both(context, self.columns, self.other_columns)

@@ -15,11 +15,13 @@ from dataspot.keys.membership import Dense, KeySet, compacted, key_set, union
 from dataspot.methods.candidates import FEW_MATCHES, Matches, Requirement, side_by_side
 from dataspot.methods.check import Check
 from dataspot.methods.joins import Join, JoinCheck, codecs_between
+from dataspot.methods.new_rows import join_with_skipping
 from dataspot.methods.row_check import Faults, RowTest
 from dataspot.methods.scope import Scope, Side
 from dataspot.options import JoinSql, Typed
 from dataspot.requests import Scan, Steps, chained
 from dataspot.rules.base import PER, Columns, Context
+from dataspot.rules.by_file import ByFile
 from dataspot.rules.own_options import built_in
 from dataspot.rules.paired import MatchingRule, not_emptied
 from dataspot.sql.comparisons import OTHER, OWN, terms_of
@@ -38,6 +40,9 @@ class References(MatchingRule):
         None, description="SQL over this.x and other.x that a match must satisfy."
     )
     per: Columns | None = Field(None, description=PER)
+
+    def file_by_file(self) -> ByFile:
+        return ByFile(adapt=join_with_skipping, to_may_gain=True)
 
     def checks(self, context: Context) -> Steps[list[Check]]:
         keys, per = (self.columns, self.other_columns), built_in(self, "per") or ()

@@ -21,6 +21,7 @@ from dataspot.methods.scope import Scope, Side, open_sides
 from dataspot.methods.tally import Example, ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Scan, Steps, Want
 from dataspot.rules.base import Context, Rule
+from dataspot.rules.by_file import ByFile
 from dataspot.rules.parses import unparsable
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import family
@@ -57,6 +58,9 @@ class Schema(Rule):
     @property
     def columns(self) -> tuple[str, ...]:
         return ()
+
+    def file_by_file(self) -> ByFile:
+        return ByFile()
 
     def checks(self, context: Context) -> Steps[list[Check]]:
         (side,) = yield from open_sides(Want(context.dataset, (), self.where, peek=[*self.subject]))

@@ -1,0 +1,100 @@
+"""Digests of all that a rule's verdict depends on, other than the rows."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.reading import Part
+from dataspot.datasets.source import Source
+from dataspot.engine.suite import Entry, Suite
+from dataspot.rules.base import Rule
+from dataspot.storage.stores import without_secrets
+from dataspot.values.fields import own_columns
+from dataspot.values.inferred import why_text
+
+_NO_BEARING = {"description", "tags", "mode"}
+"""A receipt notes whether rows were sampled, so the mode that was asked for does not matter."""
+
+
+def of_rule(entry: Entry) -> str:
+    """Variables are already expanded, so their values count."""
+    rule = entry.rule
+    return _digest([entry.dataset, rule.kind, rule.model_dump(exclude=_NO_BEARING)])
+
+
+def of_code(suite: Suite, entry: Entry) -> str | None:
+    """Of the plugins and the modules of a user's rule. None if one of those has no file."""
+    sources = []
+    for cls in type(entry.rule).__mro__:
+        if cls in Rule.__mro__ or cls.__module__.startswith("dataspot."):
+            continue
+        path = getattr(sys.modules.get(cls.__module__), "__file__", None)
+        if path is None or not Path(path).is_file():
+            return None
+        sources.append(Path(path))
+    contents = [path.read_bytes().hex() for path in (*sources, *suite.attachments(entry))]
+    return _digest([suite.plugin_digest, contents])
+
+
+def of_source(suite: Suite, source: Source) -> str:
+    """Where the files are, and the dataset's options. A table may move to another version."""
+    spec = suite.datasets[source.name]
+    paths = [] if source.snapshot else list(map(without_secrets, spec.path or ()))
+    servers = {key: value for key, value in spec.storage_options.items() if "endpoint" in key}
+    options = spec.model_dump(exclude={"path", "version"})
+    return _digest([source.root, paths, servers, options, source.format.name])
+
+
+def of_declared_types(source: Source) -> str:
+    """The types that no file holds: those of partition columns, and a table's schema."""
+    return _digest([list(map(_field, source.partitions)), source.format.declaration()])
+
+
+def of_types(dataset: Dataset) -> str:
+    """The types that all the files together give the columns."""
+    return _digest([_field(field) for field in (*dataset.schema, *dataset.unparsed)])
+
+
+def of_files(dataset: Dataset, peeked: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """For each file: a digest of its schema, and one of the columns that the rule reads."""
+    columns = [*dataset.schema.names, *peeked]
+    known: dict[object, tuple[str, str]] = {}
+    for part in dataset.parts:
+        # Files mostly share one schema object, but the types of a text file come from its values.
+        key = id(part.layout.schema if dataset.seekable else part), tuple(part.file.partition)
+        if key not in known:
+            known[key] = _of_file(part, columns)
+        yield known[key]
+
+
+def _of_file(part: Part, columns: Sequence[str]) -> tuple[str, str]:
+    stored, inferred = part.layout.schema, part.format.settle([part.layout])
+    typed, own = stored if inferred is None else inferred, set(own_columns(stored))
+    read = _digest(
+        [
+            [name in part.file.partition, [_field(field) for field in typed if field.name == name]]
+            for name in columns
+        ]
+    )
+    # Of a text file, only the columns that some rule reads have a type.
+    others = [(f.name, "" if inferred else str(f.type)) for f in stored if f.name in own]
+    return _digest([read, sorted(others)]), read
+
+
+def _field(field: pa.Field) -> object:
+    """With its metadata, which can change its meaning, but without any value of the data."""
+    if because := why_text(field):
+        return [field.name, str(field.type), bool(because.get("misread"))]
+    return pa.schema([field.with_nullable(True)]).serialize().hex().decode()
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]
