@@ -23,7 +23,9 @@ _MAX_CATEGORY_CHARACTERS = 60
 _ROWS_FOR_EACH_CATEGORY = 5
 _ROWS_BEYOND_CHANCE = 20
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|code|uuid|no|number))$|[a-z](Id|ID|Key)$|key$")
-_FAMILIES = "string binary int float decimal date time timestamp duration list struct map"
+_FAMILIES = (
+    "string uuid binary int float decimal date time timestamp duration interval list struct map"
+)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from dataspot.requests import Fold, Steps, Visit, Want
 from dataspot.values.arrays import whole
 from dataspot.values.families import family
 from dataspot.values.fields import MAX_DEPTH, FieldPath, resolve, starts_of
+from dataspot.values.meanings import declared_type
 from dataspot.values.unifying import simplified
 
 MAX_COLUMNS = 200
@@ -129,7 +130,8 @@ def _types(dataset: Dataset, name: str) -> list[pa.DataType]:
     schemas = {id(part.layout.schema): part.layout.schema for part in dataset.parts}.values()
     if dataset.settled is not None:
         schemas = {0: dataset.settled}.values()
-    return list({s.field(i).type: None for s in schemas for i in s.get_all_field_indices(name)})
+    fields = (s.field(i) for s in schemas for i in s.get_all_field_indices(name))
+    return list(dict.fromkeys(map(declared_type, fields)))
 
 
 def _column(source: Source, name: str, units: int) -> Steps[Column]:

@@ -23,6 +23,7 @@ from dataspot.requests import Scan, Steps, Want
 from dataspot.rules.base import Context, Rule
 from dataspot.rules.by_file import ByFile
 from dataspot.rules.parses import unparsable
+from dataspot.values import uuids
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import family
 from dataspot.values.fields import (
@@ -34,6 +35,7 @@ from dataspot.values.fields import (
     value_field,
 )
 from dataspot.values.inferred import is_alias
+from dataspot.values.meanings import declared_type
 from dataspot.values.type_names import check_type_name, parse_type, type_matches
 
 _NOTES_SHOWN = 3
@@ -96,7 +98,7 @@ class Schema(Rule):
                 yield f"column {name!r} is missing"
             else:
                 for index in stored.get_all_field_indices(name):
-                    actual = value_field(stored.field(index)).type
+                    actual = declared_type(value_field(stored.field(index)))
                     if _contradicts(dataset.source.format, actual, wanted):
                         yield f"column {name!r} is {actual}, not {wanted}"
         if not self.allow_extra:
@@ -151,6 +153,8 @@ def _misfit_rows(
 def _misfit(format: Format, text: pa.Array, wanted: str) -> np.ndarray:
     if (type_ := _readable(wanted)) is not None:
         return as_mask(pc.and_(text.is_valid(), unparsable(format, text, type_)))
+    if type_matches(wanted, pa.uuid()):
+        return as_mask(pc.invert(pc.match_substring_regex(text, uuids.PATTERN)))
     # Nested values come as JSON.
     bracket = "[" if "list" in wanted.lower().partition("<")[0] else "{"
     return as_mask(pc.invert(pc.starts_with(text, bracket)))
