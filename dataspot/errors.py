@@ -49,6 +49,10 @@ class TooLarge(DataError):
     """The data is past a method's stated limit."""
 
 
+class TooSparse(DataError):
+    """So few of a table's addresses hold a row that drawing rows is given up."""
+
+
 class OverBudget(Exception):
     """The next read would take a rule past its `max_bytes`."""
 

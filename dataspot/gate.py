@@ -15,6 +15,7 @@ from dataspot.engine.catalog import Catalog
 from dataspot.engine.run import data_fingerprint, session
 from dataspot.engine.suite import Suite
 from dataspot.errors import ConfigError, DataError, DataspotError, NotVerified
+from dataspot.formats.databases.format import TableFormat
 from dataspot.formats.frames import FrameFormat
 from dataspot.results import DatasetRecord, Findings
 
@@ -78,6 +79,13 @@ def _check_verifiable(findings: Findings, place: str | None) -> None:
                 f"dataset {dataset.name!r} was a frame in memory, which cannot be checked again",
                 place,
                 "Use `raise_for_status()` in that process, or validate the files once written.",
+            )
+        if dataset.format == TableFormat.name:
+            raise ConfigError(
+                f"dataset {dataset.name!r} is a table in a database, which has no list of files, "
+                "so `verify` cannot vouch that its rows are still those that were checked",
+                place,
+                "Gate on the exit status of `dataspot validate`, or check an export of the table.",
             )
         if dataset.snapshot is None and not all(file.version for file in dataset.files):
             raise DataError(

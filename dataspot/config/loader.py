@@ -20,7 +20,7 @@ from dataspot.config.mistakes import Mistakes
 from dataspot.config.models import build, keys_of, mapping, refuse_unknown, sql_keys
 from dataspot.config.selection import selected
 from dataspot.config.variables import Variables, parse_as_of
-from dataspot.datasets.spec import DatasetSpec
+from dataspot.datasets.spec import TABLE_KEYS, DatasetSpec
 from dataspot.engine.suite import Entry, Suite
 from dataspot.errors import ConfigError, suggest
 from dataspot.results import Invocation
@@ -166,9 +166,9 @@ def _dataset(name: str, node: Node, values: Variables, supplied: bool) -> Datase
     if rules.value is not None and not isinstance(rules.value, list):
         raise ConfigError("`rules` must be a list", rules.place, "Begin each rule with '- '.")
     if supplied:  # Its path is not used, so that path's variables need not be set.
-        items = {key: item for key, item in items.items() if key != "path"}
+        items = {key: item for key, item in items.items() if key not in ("path", *TABLE_KEYS)}
     spec = build(DatasetSpec, values.expand(Node(items, node.place), sql_keys(DatasetSpec)), what)
-    if spec.path is None and not supplied:
+    if spec.path is None and spec.database is None and not supplied:
         raise ConfigError(f"{what} has no `path`", node.place, "Add one.")
     if not all(path.strip() for path in spec.path or ()):
         hint = "Write . for the config's own folder."

@@ -37,6 +37,9 @@ def parse_as_of(as_of: datetime | date | str | None) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+_SECRET_KEYS = ("storage_options", "database")
+
+
 class Variables:
     def __init__(self, given: Mapping[str, str], as_of: datetime) -> None:
         days = {"TODAY": as_of.date(), "YESTERDAY": as_of.date() - timedelta(days=1)}
@@ -68,9 +71,7 @@ class Variables:
         value = node.value
         if isinstance(value, dict):
             value = {
-                key: self._expand(
-                    item, sql_keys, key in sql_keys, secret or key == "storage_options"
-                )
+                key: self._expand(item, sql_keys, key in sql_keys, secret or key in _SECRET_KEYS)
                 for key, item in value.items()
             }
         elif isinstance(value, list):

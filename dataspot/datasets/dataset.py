@@ -67,9 +67,20 @@ class Dataset:
                     position += count
         self.unit_rows = np.array(rows, np.int64)
         self.unit_positions = np.array(positions, np.int64)
-        self.rows = int(self.unit_rows.sum())
+        self.table = source.table if parts else None
+        """For a table in a database, `unit_rows` counts addresses, and only some hold a row."""
+        self.most_rows = self.expected_rows = int(self.unit_rows.sum())
+        """A certain bound and an estimate. Both are exact for files, and 0 only if `rows` is."""
+        if self.table is not None:
+            self.most_rows = self.table.known_rows or self.most_rows
+            self.expected_rows = self.table.expected_rows
         self._claims: dict[str, Claims] = {}
         self._sizes: dict[tuple[str, ...], int] = {}
+
+    @property
+    def rows(self) -> int:
+        """Exact. A database may read its whole table for it, so planning uses `expected_rows`."""
+        return self.most_rows if self.table is None else self.table.rows
 
     @property
     def schema(self) -> pa.Schema:
@@ -83,11 +94,21 @@ class Dataset:
     def unit_files(self) -> np.ndarray:
         return self.unit_positions >> ROW_BITS
 
+    def require_row_order(self) -> None:
+        if self.source.table is not None:
+            raise DataError(
+                "this rule needs the rows' order, and a table in a database has none",
+                self.source.table.name,
+                "To check that two columns rise together, use `order_consistent`.",
+            )
+
     def is_partition(self, column: str) -> bool:
         return column == FILE_COLUMN or column in self.source.partitions.names
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Positions of rows drawn uniformly and independently."""
+        if self.table is not None:
+            return self.table.draw(count, rng)
         numbers = rng.integers(self.rows, size=count)
         starts = np.cumsum(self.unit_rows) - self.unit_rows
         units = np.searchsorted(starts, numbers, "right") - 1

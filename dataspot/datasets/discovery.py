@@ -14,6 +14,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import fs
 
+from dataspot.datasets.databases import sqlite_path
 from dataspot.datasets.hive import with_partitions
 from dataspot.datasets.source import Source
 from dataspot.datasets.spec import DatasetSpec
@@ -81,6 +82,8 @@ def discover(name: str, spec: DatasetSpec, folder: Path, cost: Cost) -> Source:
 def is_input(path: Path, spec: DatasetSpec, folder: Path) -> bool:
     """Whether a local file is part of the dataset, or would be once written."""
     target, format = Location(os.path.realpath(path)), _declared(spec)
+    if database := sqlite_path(spec, folder):
+        return target.path == os.path.realpath(database)
     for written in spec.path or ():
         if (local := local_path(written, folder)) is None:
             continue

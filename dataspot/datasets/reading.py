@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
@@ -15,7 +15,9 @@ import pyarrow as pa
 from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.rows import FILE_COLUMN, Rows, Runs, position_of
 from dataspot.errors import DataError
-from dataspot.formats.base import Claims, FileReader, Format, Layout, Span
+from dataspot.formats.base import ADDRESS, Claims, FileReader, Format, Layout, Span
+from dataspot.formats.databases.format import TableReader
+from dataspot.formats.databases.table import Table
 from dataspot.values.arrays import blank_table
 from dataspot.values.plain import plain
 from dataspot.values.unifying import bounds_apply, conform
@@ -40,7 +42,12 @@ class Part:
 
     @property
     def rows(self) -> int:
-        return self.first_rows[-1]
+        """Exact. A database may read its whole table for it."""
+        return self.file.rows if isinstance(self.file, Table) else self.first_rows[-1]
+
+    @property
+    def known_rows(self) -> int | None:
+        return self.file.known_rows if isinstance(self.file, Table) else self.rows
 
     def stores(self, column: str) -> bool:
         """False for a column that is constant in this file: a folder's value, or missing."""
@@ -169,9 +176,24 @@ class UnitReader:
 
     def read_at(self, columns: Sequence[str], positions: np.ndarray) -> Rows:
         """Single rows, by ascending and distinct position."""
+        if isinstance(self._reader, TableReader):
+            found = self._reader.read_at(list(filter(self.part.stores, columns)), positions)
+            return self._in_order(found, columns)
         starts = self.cell_starts(columns)
         rows = self.read(columns, spans_of(starts, blocks_at(starts, positions - self.start)))
         return rows.take(rows.index_of(positions))
+
+    def look_up(
+        self, columns: Sequence[str], values: Mapping[str, Sequence[Any]], limit: int
+    ) -> Rows | None:
+        """As `TableReader.look_up`, which searches the whole table and not only this unit."""
+        assert isinstance(self._reader, TableReader)
+        found = self._reader.look_up(list(filter(self.part.stores, columns)), values, limit)
+        return None if found is None else self._in_order(found, columns)
+
+    def _in_order(self, batches: Sequence[pa.Table], columns: Sequence[str]) -> Rows:
+        pieces = [self.batch(table, columns, 0) for table in batches if len(table)]
+        return Rows.concat(pieces or [Rows.empty(self._shape.schema, columns)]).in_order()
 
     def stream(self, columns: Sequence[str]) -> Iterator[Rows]:
         stored, offset = [name for name in columns if self.part.stores(name)], 0
@@ -181,7 +203,7 @@ class UnitReader:
         self.check_row_count(offset)
 
     def check_row_count(self, streamed: int) -> None:
-        if streamed != self.rows:
+        if streamed != self.rows and not isinstance(self._reader, TableReader):
             raise DataError(
                 f"{streamed:,} rows were read where {self.rows:,} were announced",
                 self.part.file.name,
@@ -192,11 +214,16 @@ class UnitReader:
         """This rule's columns of a batch that starts `offset` rows into the unit."""
         stored = {name: table[name] for name in columns if self.part.stores(name)}
         self._streamed += table.num_rows * len(stored)
+        if isinstance(self._reader, TableReader):
+            return self._rows(stored, columns, table[ADDRESS].to_numpy())
         first = self.start + offset
         return self._rows(stored, columns, range(first, first + table.num_rows))
 
     def _rows(
-        self, stored: dict[str, pa.ChunkedArray], columns: Sequence[str], where: range | Runs
+        self,
+        stored: dict[str, pa.ChunkedArray],
+        columns: Sequence[str],
+        where: np.ndarray | range | Runs,
     ) -> Rows:
         self.saw_rows = True
         if not columns:

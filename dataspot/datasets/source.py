@@ -14,6 +14,7 @@ from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.rows import FILE_COLUMN
 from dataspot.errors import DataError
 from dataspot.formats.base import Format
+from dataspot.formats.databases.table import Table
 from dataspot.values.arrays import as_mask
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class Source:
     """One of its files on the driver's disk, which the workers of a cluster must see too."""
     root: str | None = None
     """The folder that the names of its files start from. None if its rows are not in files."""
+    table: Table | None = None
+    """Its only fragment, if it is a table in a database."""
 
     def select(self, where: Expression | None) -> tuple[list[int], tuple[Expression, ...]]:
         """The numbers of the files that `where` leaves, and the terms that rows must still meet."""

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from datetime import timedelta
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from dataspot.formats.databases.urls import checked_url, is_database_url
 from dataspot.formats.text.options import CsvOptions
-from dataspot.options import Names, Options, Sql, Tags
+from dataspot.options import Count, Names, Options, Period, Sql, Tags, Typed
 from dataspot.values.type_names import parse_type
 
 FormatName = Literal["parquet", "csv", "tsv", "jsonl", "arrow", "delta", "iceberg"]
 FORMAT_ALIASES = {"ndjson": "jsonl", "json": "jsonl", "ipc": "arrow", "feather": "arrow"}
+TABLE_KEYS = ("database", "table", "timeout", "connections")
+_FILE_KEYS = ("path", "format", "version", "storage_options", "csv")
 
 
 def _type_name(name: str) -> str:
@@ -39,6 +43,22 @@ class DatasetSpec(Options):
     path: Names | None = Field(
         None, description="A file, folder, glob or URL, or a list of them; relative to the config."
     )
+    database: Annotated[str, AfterValidator(checked_url)] | None = Field(
+        None,
+        repr=False,
+        exclude=True,
+        description="In place of `path`: postgresql://user@host/shop, or sqlite:///shop.db "
+        "relative to the config. It never appears in any output.",
+    )
+    table: Typed | None = Field(
+        None, min_length=1, description="A table or view of `database`, such as sales.orders."
+    )
+    timeout: Period = Field(
+        timedelta(minutes=5), description="The longest that one statement to `database` may take."
+    )
+    connections: Count = Field(
+        4, ge=1, le=64, description="The most connections that read `database` at once."
+    )
     format: Annotated[FormatName | None, BeforeValidator(_format_name)] = Field(
         None, description="By default, from the extension or the folder's layout."
     )
@@ -56,7 +76,8 @@ class DatasetSpec(Options):
         (), max_length=20, description="Columns to add to every witness, such as the primary key."
     )
     types: dict[str, TypeName] = Field(
-        default_factory=dict, description="Column to type, for text files and partition folders."
+        default_factory=dict,
+        description="Column to type, for text files, partition folders and database tables.",
     )
     csv: CsvOptions | None = Field(None, description="How CSV and TSV files are written.")
     timezone: Annotated[str, AfterValidator(_zone)] | None = Field(
@@ -65,3 +86,16 @@ class DatasetSpec(Options):
     missing_columns: Literal["error", "as_null"] = Field(
         "error", description="What to do with a column that only some files have."
     )
+
+    @model_validator(mode="after")
+    def _files_or_table(self) -> Self:
+        given = self.model_fields_set
+        if any(map(is_database_url, self.path or ())):
+            raise ValueError("a database's URL goes under `database`, with `table` beside it.")
+        if self.database is None and (keys := [key for key in TABLE_KEYS if key in given]):
+            raise ValueError(f"`{keys[0]}` needs `database`.")
+        if self.database is not None and (keys := [key for key in _FILE_KEYS if key in given]):
+            raise ValueError(f"`{keys[0]}` is for files, so it cannot stand beside `database`.")
+        if self.database is not None and self.table is None:
+            raise ValueError("`database` needs `table`, such as sales.orders.")
+        return self

@@ -169,4 +169,4 @@ def _identity(file: Fragment) -> tuple[str, int, str]:
 
 
 def _rows(part: Part | Exception) -> int | None:
-    return None if isinstance(part, Exception) else part.rows
+    return None if isinstance(part, Exception) else part.known_rows

@@ -23,6 +23,8 @@ def described_dataset(suite: Suite, source: Source, record: DatasetRecord) -> Da
     spec, folder = suite.datasets[record.name], suite.folder_of(record.name)
     written = () if record.format == FrameFormat.name else spec.path or ()
     paths = [local_path(path, folder) or without_secrets(path) for path in written]
+    if source.table is not None:
+        paths = [source.table.name]
     hidden = any(
         entry.rule.witnesses != "values"
         for entry in suite.entries

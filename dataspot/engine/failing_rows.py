@@ -53,6 +53,8 @@ def _scan(suite: Suite, entry: Entry, seed: str) -> Steps[list[Measured]]:
         raise _CountsNoRows("this rule counts no rows")
     measured = []
     for check, goal in checks:
+        if (table := check.side.dataset.table) is not None:
+            table.keeps_order = True  # The caller reads the rows again, to pick these out.
         check.report_to([_EVERY_ROW] if check.counts_rows else [])
         found = yield from check.exact()
         # A row that was counted but not handed over would be taken for a good one.

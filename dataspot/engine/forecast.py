@@ -39,7 +39,7 @@ class Forecast:
     dataset: str
     files: int | None
     rows: int | None
-    """None for text files, whose rows only a pass can count."""
+    """None for text files, whose rows only a pass can count. For a large table, an estimate."""
     text_bytes: int
     """Read once before any check, to find the types of text files. Rules share that pass."""
     checks: list[CheckForecast]
@@ -114,7 +114,7 @@ def _forecast(entry: Entry, runner: Runner) -> Forecast:
         entry.rule.kind,
         entry.dataset,
         len(own.parts) if own else None,
-        own.rows if own and own.seekable else None,
+        own.expected_rows if own and own.seekable else None,
         text_bytes,
         checks,
         "; ".join(notes) or None,

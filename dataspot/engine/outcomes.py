@@ -50,7 +50,7 @@ def result_of(entry: Entry, runner: Runner, listed: np.ndarray) -> RuleResult:
         kind=rule.kind,
         dataset=entry.dataset,
         verdict="error",
-        rows=own.rows if own else None,
+        rows=_rows(own, runner) if own else None,
         tolerance=rule.tolerance,
         warn_tolerance=built_in(rule, "warn_tolerance"),
         max_violations=most,
@@ -89,6 +89,13 @@ def _graded(entry: Entry, result: RuleResult, measured: Sequence[Measured]) -> R
         return gated
     message = f"{warned.message}; {phrasing.only_warns(result.tolerance or 0)}"
     return replace(warned, severity="warn", message=message)
+
+
+def _rows(dataset: Dataset, runner: Runner) -> int | None:
+    """A large table's rows are not counted just for the report, but a scan has counted them."""
+    if dataset.table is None or dataset.table.known_rows is not None:
+        return dataset.rows
+    return dataset.table.counted_rows if runner.linear_passes else None
 
 
 def error_text(entry: Entry, error: Exception) -> str:
@@ -301,7 +308,7 @@ def _share_read(runner: Runner) -> float | None:
     for dataset in runner.datasets:
         first = dataset.parts[0].number if dataset.parts else 0
         for column in dataset.stored(dataset.schema.names):
-            sizes[dataset.name, column, first] = dataset.rows
+            sizes[dataset.name, column, first] = dataset.expected_rows
     total = sum(sizes.values())
     return runner.cost.rows_decoded / total if total else None
 

@@ -14,6 +14,7 @@ OVER_BUDGET = "stopped at `max_bytes`; raise it, or narrow the rule with `where`
 _STOPPED = {
     Stop.MAX_BYTES: OVER_BUDGET,
     Stop.MAX_DRAWS: "stopped at `max_draws`; raise it, or scan with `mode: exact`",
+    Stop.TOO_SPARSE: "too many of the drawn addresses held no row; scan with `mode: exact`",
     Stop.SCAN_IS_CHEAPER: "a scan is cheaper than more draws",
     Stop.UNCONFIRMED_SUSPECTS: (
         "the files' statistics suggest that some drawn rows violate; "

@@ -116,8 +116,12 @@ class Engine:
     def _scan(self, runners: list[Runner]) -> None:
         # Small scans go first. A join that loads its other side then shares the large scan.
         scans = {r: r.request for r in runners if isinstance(r.request, Scan)}
-        smallest = min(scan.dataset.rows for scan in scans.values())
-        small = {s.dataset.name for s in scans.values() if s.dataset.rows <= _SMALL_SCAN * smallest}
+        smallest = min(scan.dataset.expected_rows for scan in scans.values())
+        small = {
+            s.dataset.name
+            for s in scans.values()
+            if s.dataset.expected_rows <= _SMALL_SCAN * smallest
+        }
         allowed = []
         for runner, scan in scans.items():
             if scan.dataset.name not in small:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from dataspot.datasets.databases import Databases
 from dataspot.datasets.discovery import discover
 from dataspot.datasets.source import Source
 from dataspot.engine.catalog import Catalog
@@ -62,14 +63,23 @@ def session(
 
     Of a frame only the columns that the rules read are kept, unless `whole_frames` is set.
     """
-    with unwinding_on_sigterm(), closing(open_scheduler(scheduler)) as running:
+    used = {name for e in suite.entries for name in (e.dataset, *e.rule.other_datasets)}
+    specs = {name: (suite.datasets[name], suite.folder_of(name)) for name in sorted(used)}
+    with (
+        unwinding_on_sigterm(),
+        closing(Databases(specs)) as databases,
+        closing(open_scheduler(scheduler)) as running,
+    ):
         running.progress, cost = progress, Cost()
 
         def source(name: str) -> Source:
             try:
                 if frames and name in frames:
                     return frame_source(name, frames[name], suite, running, whole_frames)
-                found = discover(name, suite.datasets[name], suite.folder_of(name), cost)
+                if name in databases:
+                    found = databases.source(name)
+                else:
+                    found = discover(name, suite.datasets[name], suite.folder_of(name), cost)
                 if found.local_path:
                     running.require_visible(found.local_path)
                 return found

@@ -1,9 +1,9 @@
-"""Adds a dataset's `show` columns to its witnesses. They are read once every rule is decided."""
+"""Adds `show` columns and a table's primary key to witnesses, once every rule is decided."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -33,7 +33,7 @@ def require_shown_columns(suite: Suite, dataset: Dataset) -> None:
     for name in suite.datasets[dataset.name].show:
         known = {FILE_COLUMN, *dataset.source.partitions.names}
         schemas = (part.format.structure(part.layout) for part in dataset.parts)
-        if name in known or not dataset.rows or any(resolve(s, name) for s in schemas):
+        if name in known or not dataset.expected_rows or any(resolve(s, name) for s in schemas):
             continue
         if not any(part.stores(name) for part in dataset.parts):
             names = [
@@ -51,26 +51,42 @@ def with_shown_columns(
     suite: Suite, engine: Engine, results: Sequence[RuleResult], runners: Sequence[Runner]
 ) -> list[RuleResult]:
     """`runners` decided the rules. What they left of `max_bytes` caps this reading too."""
+    tables = {d.name: d.table for runner in runners for d in runner.datasets if d.table}
+    columns = {
+        name: [*dict.fromkeys([*(tables[name].key if name in tables else ()), *spec.show])]
+        for name, spec in suite.datasets.items()
+    }
     readers = [
-        Runner(_read(suite, entry, result), runner.allowance)
+        Runner(_read(columns, entry, result), runner.allowance)
         for entry, result, runner in zip(suite.entries, results, runners, strict=True)
     ]
     engine.run(readers)
-    return list(map(_completed, suite.entries, results, readers))
+    completed = map(_completed, suite.entries, results, readers)
+    return [
+        replace(r, witnesses=[_without_address(tables, r.dataset, w) for w in r.witnesses])
+        for r in completed
+    ]
 
 
-def _read(suite: Suite, entry: Entry, result: RuleResult) -> Steps[_Shown]:
+def _without_address(tables: Collection[str], dataset: str, witness: Witness) -> Witness:
+    """A row of a table has no number. Its address means nothing once the snapshot is gone."""
+    row = None if (witness.dataset or dataset) in tables else witness.row
+    other = witness.other and _without_address(tables, dataset, witness.other)
+    return replace(witness, row=row, other=other)
+
+
+def _read(columns: Mapping[str, list[str]], entry: Entry, result: RuleResult) -> Steps[_Shown]:
     wanted: dict[str, set[tuple[str, int]]] = defaultdict(set)
     for first in result.witnesses if entry.rule.witnesses == "values" else ():
         witness: Witness | None = first
         while witness is not None:
             name = witness.dataset or entry.dataset
-            if suite.datasets[name].show and witness.file is not None and witness.row is not None:
+            if columns[name] and witness.file is not None and witness.row is not None:
                 wanted[name].add((witness.file, witness.row))
             witness = witness.other
     shown: _Shown = {}
     for name, places in wanted.items():
-        shown |= yield from _values_at(name, [*dict.fromkeys(suite.datasets[name].show)], places)
+        shown |= yield from _values_at(name, columns[name], places)
     return shown
 
 

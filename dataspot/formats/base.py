@@ -18,6 +18,9 @@ from dataspot.storage.files import ByteSource
 from dataspot.values.arrays import blank_table
 from dataspot.values.parsing import parse_text
 
+ADDRESS = "\0address"
+"""A column that a database's reader adds to every batch: see `databases.table`."""
+
 Span = tuple[int, int]
 """A half-open range of rows within a unit."""
 

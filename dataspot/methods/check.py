@@ -28,6 +28,8 @@ class Stop(Enum):
 
     MAX_BYTES = auto()
     MAX_DRAWS = auto()
+    TOO_SPARSE = auto()
+    """Too many of the addresses drawn in a table held no row."""
     SCAN_IS_CHEAPER = auto()
     UNCONFIRMED_SUSPECTS = auto()
     """Statistics suggest that drawn rows violate, and only a scan can confirm or clear them."""
@@ -187,6 +189,8 @@ class Check(ABC):
     """True if removing some rows can make others violate, though its rule does not say so."""
     draws_rows = True
     """False if its samplers draw something else, so that they can take text files too."""
+    samples_tables = False
+    """Whether its samplers do without blocks, which a table in a database does not have."""
     columns: Sequence[str] = ()
     side: Side
     other: Side | None = None

@@ -23,6 +23,8 @@ SHUFFLE_WORK = 6
 TEXT_WORK = 4
 _REMOTE_BYTE_WORK = 1.0
 _REMOTE_REQUEST_WORK = 200_000
+_SENT_WORK, _PROBE_WORK = 20, 2_000
+"""For a database: to send one value, and to find one row by its address or in an index."""
 _OVERLAP_PROBES = 24
 
 
@@ -55,6 +57,8 @@ class BlockProfile:
 
 def profile_blocks(dataset: Dataset, columns: Sequence[str]) -> Steps[dict[str, BlockProfile]]:
     """Reads page headers only."""
+    if dataset.table is not None:  # Its rows are read one by one.
+        return dict.fromkeys(columns, BlockProfile(1, 1, 1, 1))
     largest = int(np.argmax(dataset.unit_rows))
     return (yield from Visit(dataset, {largest: partial(_profile, columns)}))[largest]
 
@@ -92,9 +96,11 @@ def scan_estimate(side: Side, columns: Sequence[str], work_per_row: float = 0) -
     dataset = side.dataset
     stored = dataset.stored(side.scope.reading(columns))
     size = dataset.stored_bytes(stored)
-    work = dataset.rows * (sum(_weight(dataset, name) for name in stored) + work_per_row)
+    work = dataset.expected_rows * (sum(_weight(dataset, name) for name in stored) + work_per_row)
+    if dataset.table is not None:
+        work += dataset.table.capacity + dataset.expected_rows * _SENT_WORK * (1 + len(stored))
     chunks = len(dataset.units) * len(stored)
-    decoding = Estimate(work + chunks * BLOCK_WORK, dataset.rows * len(stored))
+    decoding = Estimate(work + chunks * BLOCK_WORK, dataset.expected_rows * len(stored))
     return decoding + _fetching(dataset, chunks, size)
 
 
@@ -103,13 +109,15 @@ def blocks_estimate(
 ) -> Estimate:
     """Reading, in each profiled column, the blocks that `hits` random rows fall in."""
     dataset, total = side.dataset, Estimate()
+    if dataset.table is not None:
+        return probes_estimate(dataset, list(profiles), hits).plus_work(hits * work_per_row)
     units = _distinct(hits, len(dataset.units))
     stored = dataset.stored(list(profiles))
     for name in stored:
         block_rows = profiles[name].mean_rows
-        blocks = _distinct(hits, dataset.rows / block_rows)
+        blocks = _distinct(hits, dataset.expected_rows / block_rows)
         values = blocks * block_rows
-        size = dataset.stored_bytes([name]) * values / dataset.rows
+        size = dataset.stored_bytes([name]) * values / dataset.expected_rows
         work = values * (_weight(dataset, name) + work_per_row / len(stored))
         work += blocks * BLOCK_WORK + units * UNIT_WORK
         fetches = [_fetching(dataset, blocks + units * profiles[name].requests, size)]
@@ -119,6 +127,17 @@ def blocks_estimate(
         fetch = min(fetches, key=lambda estimate: estimate.work)
         total += Estimate(work, values) + fetch
     return total
+
+
+def probes_estimate(
+    dataset: Dataset, columns: Sequence[str], rows: float, probes_per_row: float | None = None
+) -> Estimate:
+    """Finding single rows of a table and reading them. By default they are found by drawing."""
+    assert dataset.table is not None
+    probes = rows * (1 + (probes_per_row or dataset.table.probes_per_row))
+    stored = dataset.stored(columns)
+    size = dataset.stored_bytes(stored) * rows / dataset.expected_rows
+    return Estimate(probes * _PROBE_WORK, rows * len(stored), size)
 
 
 def row_bytes(dataset: Dataset, columns: Sequence[str]) -> float:
@@ -134,7 +153,7 @@ def row_bytes(dataset: Dataset, columns: Sequence[str]) -> float:
 
 def _text_bytes(dataset: Dataset, column: str) -> float:
     """Of one value. A text file's size stands for each of its columns, so that guess is capped."""
-    rows = max(1, dataset.rows)
+    rows = max(1, dataset.expected_rows)
     unpacked = sum(part.layout.unpacked_bytes.get(column, 0) for part in dataset.parts)
     return max(16, unpacked / rows, min(1000, 2 * dataset.stored_bytes([column]) / rows))
 

@@ -63,7 +63,7 @@ def splitters(side: Side, column: str, ranges: int) -> Steps[pa.Array]:
     none = sortable_column(dataset.schema.empty_table(), column)
     if ranges == 1:
         return none
-    stride = max(1, dataset.rows // (ranges * _SAMPLE_PER_RANGE))
+    stride = max(1, dataset.expected_rows // (ranges * _SAMPLE_PER_RANGE))
     step = partial(_strided, side.scope, column, stride)
     pieces = yield from Scan(dataset, side.scope.reading([column]), step, chained)
     sample = pa.concat_arrays([none, *pieces])

@@ -22,6 +22,11 @@ class Groups(NamedTuple):
 
 
 def needs_scan(side: Side, columns: Sequence[str]) -> bool:
+    """A database keeps no row count, so it scans its table for one."""
+    return side.dataset.table is not None or _reads_rows(side, columns)
+
+
+def _reads_rows(side: Side, columns: Sequence[str]) -> bool:
     return bool(side.scope.filters) or not all(map(side.dataset.is_partition, columns))
 
 
@@ -29,7 +34,7 @@ def count_groups(side: Side, columns: Sequence[str]) -> Steps[Groups]:
     """A folder is a group even if it has no row in scope. Without columns there is one group."""
     dataset, merge = side.dataset, partial(_merge, columns)
     found = [Groups(Rows.empty(dataset.schema, columns), np.empty(0, np.int64))]
-    scans = needs_scan(side, columns)
+    scans = _reads_rows(side, columns)
     if dataset.parts and all(map(dataset.is_partition, columns)):
         numbers = [part.number for part in dataset.parts]
         positions = np.array([position_of(number, 0) for number in numbers])

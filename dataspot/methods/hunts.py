@@ -31,7 +31,9 @@ def joined(positions: Iterable[np.ndarray]) -> np.ndarray:
 def untouched_files(
     dataset: Dataset, draws: np.ndarray, budget: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """A row of each file that no draw touched, last files first."""
+    """A row of each file that no draw touched, last files first. For a table, its last rows."""
+    if dataset.table is not None:
+        return dataset.table.last_rows(budget)
     files = dataset.unit_files
     last_units = np.flatnonzero(np.append(files[1:] != files[:-1], True))
     units = last_units[~np.isin(files[last_units], draws >> ROW_BITS)][::-1][:budget]

@@ -33,7 +33,7 @@ from dataspot.methods.hunts import extreme_rows, joined, untouched_files
 from dataspot.methods.looks import PROVEN, SUSPECT, TrialSampler, first_look
 from dataspot.methods.lookup import Finder, Matcher, Probes, admitted
 from dataspot.methods.routing import arrived, bucket_count, gathered, routed
-from dataspot.methods.row_check import RowCheck, RowJudge, RowSampler, RowTest
+from dataspot.methods.row_check import RowCheck, RowJudge, RowSampler, RowTest, note_proven
 from dataspot.methods.scope import Scope, Side, fetch
 from dataspot.methods.tally import ViolationCount, merge_tallies
 from dataspot.requests import Feed, Scan, Shuffle, Steps, chained
@@ -140,7 +140,7 @@ class JoinCheck(RowCheck):
             other.scope, join.theirs, self.other_columns, join.distinct, join=join
         )
         width = row_bytes(other.dataset, self.other_columns) + join.added_bytes
-        self._other_bytes = other.dataset.rows * width
+        self._other_bytes = other.dataset.expected_rows * width
         self._broadcasts = self._other_bytes <= MAX_BROADCAST_BYTES
         self.exact_method = "scan" if self._broadcasts else "shuffle"
 
@@ -158,7 +158,7 @@ class JoinCheck(RowCheck):
 
     def hunt(self, budget: int, profiles: dict[str, BlockProfile]) -> Steps[np.ndarray]:
         found = [(yield from super().hunt(budget, profiles))]
-        if self.other.dataset.rows:
+        if self.other.dataset.expected_rows:
             for ours, theirs in zip(
                 self.join.own.steerable, self.join.theirs.steerable, strict=True
             ):
@@ -177,7 +177,9 @@ class JoinCheck(RowCheck):
         side, other, join = self.side, self.other, self.join
         emit_own = partial(emit_own_rows, side.scope, join.own, self.columns)
         feeds = [Feed(side.dataset, self.reading, emit_own), join.feed(other, self._matcher)]
-        size = self._other_bytes + side.dataset.rows * row_bytes(side.dataset, self.columns)
+        size = self._other_bytes + side.dataset.expected_rows * row_bytes(
+            side.dataset, self.columns
+        )
         nothing = Rows.empty(other.dataset.schema, self.other_columns)
         in_scope = Scope(sinks=side.scope.sinks, per=side.scope.per)  # The feed filters.
         reduce = partial(_judge_bucket, in_scope, self._matcher, self.columns, nothing)
@@ -195,7 +197,7 @@ class JoinCheck(RowCheck):
         lookups = LookupSampler(goal, self, profiles, finder)
         if self._broadcasts and self._holding_pays(lookups.lookup_cost(trials)):
             return [RowSampler(goal, self, profiles, self._load())]
-        matches = trials * self.other.dataset.rows / self.side.dataset.rows
+        matches = trials * self.other.dataset.expected_rows / self.side.dataset.expected_rows
         return [] if self.costly and matches > MAX_HELD_MATCHES else [lookups]
 
     def _holding_pays(self, lookups: Estimate) -> bool:
@@ -203,16 +205,16 @@ class JoinCheck(RowCheck):
         if self.join.work_per_match > SHUFFLE_WORK:
             return False
         other, (key, *more) = self.other.dataset, self.other_columns
-        if other.rows <= _FAR_FEWER_ROWS:
+        if other.expected_rows <= _FAR_FEWER_ROWS:
             return True
         type_ = other.schema.field(key).type
         if more or family(type_) == "bytes" or self._load().values > 2 * lookups.values:
             return False
-        if other.rows <= _QUICKLY_HASHED_ROWS:
+        if other.expected_rows <= _QUICKLY_HASHED_ROWS:
             return True
         ends = {*other.claims(key).lows, *other.claims(key).highs}
         known = pa.types.is_integer(type_) and None not in ends
-        return known and is_dense(max(ends) - min(ends), other.rows)
+        return known and is_dense(max(ends) - min(ends), other.expected_rows)
 
     def _load(self, extra_work: float = 0) -> Estimate:
         return scan_estimate(self.other, self.other_columns, self.join.work_per_match + extra_work)
@@ -271,8 +273,8 @@ class LookupSampler(TrialSampler):
         super().__init__(goal, check.side)
         self._check, self._profiles, self._finder = check, profiles, finder
         self._guided = not finder.streams(first_look(goal).trials, goal.mode == "sample")
-        self.method = "lookup" if self._guided else "streaming lookup"
-        if not self._guided and goal.tolerance is not None:
+        self.method = finder.method(self._guided)
+        if not (self._guided or finder.index) and goal.tolerance is not None:
             self.lookahead = _STREAM_LOOKAHEAD
         # Pruning by folder names trusts nothing, since those are the values themselves.
         by_statistics = finder.side.dataset.stored(check.join.theirs.steerable)
@@ -285,7 +287,9 @@ class LookupSampler(TrialSampler):
             return (yield from super().run(ceiling))
         if isinstance(matcher, _JoinMatcher):
             most = MAX_HELD_MATCHES if check.costly else _LOOKUP_MATCHES
-            matcher = replace(matcher, most_per_row=most / max(1, check.other.dataset.rows))
+            matcher = replace(
+                matcher, most_per_row=most / max(1, check.other.dataset.expected_rows)
+            )
             self._finder = replace(self._finder, matcher=matcher)
         try:
             return (yield from super().run(ceiling))
@@ -304,7 +308,7 @@ class LookupSampler(TrialSampler):
 
     def cost_of(self, draws: float) -> Estimate:
         join, other = self._check.join, self._check.other.dataset
-        matches = draws * max(1, other.rows / self.side.dataset.rows)
+        matches = draws * max(1, other.expected_rows / self.side.dataset.expected_rows)
         reading = blocks_estimate(self.side, self._profiles, draws) + self.lookup_cost(draws)
         return reading.plus_work(matches * join.work_per_match)
 
@@ -332,7 +336,5 @@ class LookupSampler(TrialSampler):
         _, outcomes = judge.outcomes(rows, rows.positions)
         if guided and not join.match_proves_fault:  # A skipped block may hold the missing match.
             outcomes[(outcomes == PROVEN) & np.isin(rows.positions, live.positions)] = SUSPECT
-        proven = np.flatnonzero(outcomes == PROVEN)
-        new = proven[self.seen.fresh("rows", rows.at(proven))]
-        self.seen.add("rows", [judge.tally(rows.take(new))])
+        note_proven(self.seen, judge, rows, outcomes)
         return outcomes[rows.index_of(draws)]

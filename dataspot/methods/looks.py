@@ -77,7 +77,7 @@ class TrialSampler(Sampler):
     @property
     def population(self) -> int:
         """At least the rate's denominator, so that violations seen give a certain bound."""
-        return self.side.dataset.rows
+        return self.side.dataset.most_rows
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """One entry (or one row of entries) for each draw: by default a row's position."""

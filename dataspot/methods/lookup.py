@@ -21,6 +21,7 @@ from dataspot.methods.costs import (
     Estimate,
     blocks_estimate,
     overlap,
+    probes_estimate,
     profile_blocks,
     scan_estimate,
 )
@@ -30,6 +31,8 @@ from dataspot.values.families import family
 from dataspot.values.plain import plain
 
 _PROBE_WORK = 1
+_MOST_INDEXED_ROWS, _INDEXED_ROWS_PER_KEY = 50_000, 20
+"""Where an index gives more rows than these allow, a pass is made instead."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,15 @@ class Matcher:
         rows = reader.read(self.scope.reading(self.columns), spans)
         return self.matches(key_set(keys), rows)
 
+    def in_index(self, keys: Keys, values: dict[str, list[Any]], reader: UnitReader) -> Rows | None:
+        """The matches in a whole table. None if its index cannot find them, or has too many.
+
+        The database's idea of equality may be wider than ours, so its answer is filtered again.
+        """
+        limit = _MOST_INDEXED_ROWS + _INDEXED_ROWS_PER_KEY * len(keys[0])
+        rows = reader.look_up(self.scope.reading(self.columns), values, limit)
+        return None if rows is None else self.matches(key_set(keys), rows)
+
     def batch_matches(self, index: KeySet, rows: Rows) -> list[Rows]:
         return [self.matches(index, rows)]
 
@@ -134,6 +146,8 @@ class Finder:
     matcher: Matcher
     profiles: dict[str, BlockProfile]
     blocks_per_key: float
+    index: tuple[str, ...] = ()
+    """The key columns that lead an index of a database table."""
 
     @classmethod
     def survey(
@@ -141,7 +155,12 @@ class Finder:
     ) -> Steps[Finder]:
         """Chooses the column whose statistics prune best, and estimates the blocks per key."""
         dataset = side.dataset
-        if not dataset.seekable or not dataset.rows:
+        if dataset.table is not None:
+            detail = dataset.parts[0].layout.detail
+            starts = (detail.usable_start(i, codec.steerable) for i in dataset.table.indexes)
+            index = max(starts, key=len, default=())
+            return cls(side, Matcher(side.scope, codec, columns, distinct), {}, np.inf, index)
+        if not dataset.seekable or not dataset.expected_rows:
             return cls(side, Matcher(side.scope, codec, columns, distinct), {}, np.inf)
         profiles = yield from profile_blocks(dataset, side.scope.reading(columns))
         steering = min(
@@ -168,7 +187,13 @@ class Finder:
         guided, stream = self._guided_cost(keys), self._stream_cost()
         return guided.work >= stream.work and not (frugal and 2 * guided.values < stream.values)
 
+    def method(self, guided: bool) -> str:
+        return "index lookup" if self.index else "lookup" if guided else "streaming lookup"
+
     def cost_of(self, keys: float, guided: bool) -> Estimate:
+        dataset = self.side.dataset
+        if self.index and dataset.table is not None and dataset.table.pieces:
+            return probes_estimate(dataset, self.matcher.columns, keys, len(dataset.table.pieces))
         return self._guided_cost(keys) if guided else self._stream_cost()
 
     def guided(self, probes: Probes, searched: np.ndarray | None = None) -> Steps[Rows]:
@@ -189,8 +214,13 @@ class Finder:
         return self._united(matcher.merge([list(answers.values())]))
 
     def stream(self, probes: Probes) -> Steps[Rows]:
-        """Every match, whatever the statistics say."""
+        """Every match, whatever the statistics say: from an index, or else by one pass."""
         matcher = self.matcher
+        if self.index and self.side.dataset.units:
+            values = {name: probes.values[name] for name in self.index}
+            search = partial(matcher.in_index, probes.keys, values)
+            if (found := (yield from Visit(self.side.dataset, {0: search}))[0]) is not None:
+                return found
         step = partial(matcher.batch_matches, key_set(probes.keys))
         reading = self.side.scope.reading(matcher.columns)
         return self._united((yield from Scan(self.side.dataset, reading, step, matcher.merge)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dataspot.errors import ConfigError, OverBudget, TooLarge
+from dataspot.errors import ConfigError, OverBudget, TooLarge, TooSparse
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, Stop
 from dataspot.methods.costs import Estimate
 from dataspot.methods.group_sampling import MAX_SAMPLED_GROUPS, Partitions, group_samplers
@@ -42,7 +42,7 @@ def plan(check: Check, goal: Goal) -> Steps[Plan]:
         return exact("it has no rate to sample")
     if goal.mode == "exact":
         return exact("`mode: exact` counts every row")
-    if not dataset.rows:
+    if not dataset.expected_rows:
         return exact("there are no rows")
     if goal.max_violations is not None:
         return exact("only a scan can count the violations", "Use `tolerance` in its place.")
@@ -57,12 +57,16 @@ def plan(check: Check, goal: Goal) -> Steps[Plan]:
         return exact(reason, "Use `mode: auto`, or coarser groups.")
     if check.draws_rows and not dataset.seekable:
         return exact("text files have no uniform row access", "Use `mode: auto`, or Parquet.")
+    if check.draws_rows and dataset.table is not None and dataset.table.pieces is None:
+        return exact("this table or view has no addresses to draw rows by", "Use `mode: auto`.")
     scan_fits = goal.max_bytes is None or scan.bytes <= goal.max_bytes
     may_scan = goal.mode == "auto" and scan_fits
     if may_scan and scan.work <= SMALL_WORK and not check.costly:
         return exact("the data is small")
     if may_scan and first_look(goal).trials * groups > goal.max_draws:
         return exact("a sample would need more than `max_draws` draws")
+    if not check.samples_tables and any(s.dataset.table for s in (check.side, check.other) if s):
+        return exact("this rule has no sampled method for a database", "Use `mode: auto`.")
     samplers = yield from (
         group_samplers(check, goal, partitions) if partitions else check.samplers(goal)
     )
@@ -96,7 +100,10 @@ def decide(
                 looked = len(suspects) > 0 and (yield from sampler.look_at(suspects))
                 failure_stands = not looked or sampler.seen.tally.count > 0
             scans = goal.mode == "auto" and chosen.scan.bytes <= (goal.max_bytes or math.inf)
-            found = yield from sampler.run(chosen.scan.work if scans else math.inf)
+            try:
+                found = yield from sampler.run(chosen.scan.work if scans else math.inf)
+            except TooSparse:
+                found = replace(found, seen=sampler.seen.tally, stopped=Stop.TOO_SPARSE)
             if failure_stands and goal.gate.verdict(found) == "pass":
                 found = replace(found, upper=1.0, stopped=Stop.EARLIER_FAILURE, remark=None)
             if not scans or goal.verdict(found) != "inconclusive":

@@ -111,7 +111,7 @@ class Repeats:
 def count_scattered(side: Side, counter: Repeats, share: float = 1.0) -> Steps[ViolationCount]:
     """Shuffles hashes first: if none repeats, neither does any key."""
     dataset, columns = side.dataset, side.scope.reading(counter.codec.columns)
-    rows, width = dataset.rows * share, row_bytes(dataset, counter.codec.columns)
+    rows, width = dataset.expected_rows * share, row_bytes(dataset, counter.codec.columns)
     nominated = None
     if rows * width > BUCKET_BYTES:
         feed = Feed(dataset, columns, counter.emit_hashes, share=share)

@@ -22,8 +22,8 @@ from dataspot.methods.costs import (
 )
 from dataspot.methods.hunts import Contradicts, contradicted_blocks, joined, untouched_files
 from dataspot.methods.looks import CLEAN, OUT, PROVEN, TrialSampler
-from dataspot.methods.scope import Scope, Side
-from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
+from dataspot.methods.scope import Scope, Side, fetch
+from dataspot.methods.tally import Seen, ViolationCount, merge_tallies, tally_of
 from dataspot.requests import Scan, Steps, Visit, ready
 
 
@@ -116,6 +116,7 @@ class RowJudge:
 class RowCheck(Check):
     work_per_row: float = 0
     """What the test costs, beyond decoding."""
+    samples_tables = True
 
     def __init__(
         self,
@@ -195,6 +196,11 @@ class RowSampler(TrialSampler):
     def judge(self, draws: np.ndarray) -> Steps[np.ndarray]:
         check, dataset = self._check, self.side.dataset
         judge = RowJudge(self.side.scope, check.columns, (yield from check.test()))
+        if dataset.table is not None:
+            rows = yield from fetch(self.side, check.columns, draws)
+            outcomes = judge.outcomes(rows, rows.positions)[1]
+            note_proven(self.seen, judge, rows, outcomes)
+            return outcomes[rows.index_of(draws)]
         positions, repeats = np.unique(draws, return_inverse=True)
         jobs = {
             unit: partial(_judge_cells, judge, check.reading, wanted, {*self.seen.counted(unit)})
@@ -205,6 +211,12 @@ class RowSampler(TrialSampler):
             self.seen.counted(unit).update(cells)
         self.seen.add("blocks", (tally for tally, _, _ in answers.values()))
         return joined(outcomes for _, outcomes, _ in answers.values()).astype(np.int8)[repeats]
+
+
+def note_proven(seen: Seen, judge: RowJudge, rows: Rows, outcomes: np.ndarray) -> None:
+    """Adds to `seen` those of these single rows that violate, unless it has them already."""
+    proven = np.flatnonzero(outcomes == PROVEN)
+    seen.add("rows", [judge.tally(rows.take(proven[seen.fresh("rows", rows.at(proven))]))])
 
 
 def _judge_cells(

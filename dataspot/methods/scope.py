@@ -114,7 +114,7 @@ class Side:
         """Whether a filter, or the null counts in statistics, suggest many rows out of scope."""
         skipped = self.scope.null_columns if self.scope.nulls == "skip" else ()
         nulls = sum(count or 0 for name in skipped for count in self.dataset.claims(name).nulls)
-        return bool(self.scope.filters) or nulls > self.dataset.rows / 4
+        return bool(self.scope.filters) or nulls > self.dataset.expected_rows / 4
 
     def with_groups(self, per: Sequence[str]) -> Side:
         _refuse_elements(self.dataset, per)
@@ -178,8 +178,8 @@ def fetch(side: Side, columns: Sequence[str], positions: np.ndarray) -> Steps[Ro
 def has_rows(side: Side) -> Steps[bool]:
     """Whether any row meets the filters. Stops at the first that does."""
     dataset, scope = side.dataset, replace(side.scope, null_columns=())
-    if not scope.filters or not dataset.rows:
-        return dataset.rows > 0
+    if not scope.filters or not dataset.expected_rows:
+        return dataset.expected_rows > 0
     runs = [(range(len(dataset.units))[::-1], partial(_any_live, scope))]
     return bool((yield from Fold(dataset, scope.reading(()), runs, stops_early=True))[0])
 

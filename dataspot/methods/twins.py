@@ -46,8 +46,8 @@ class TwinSampler(TrialSampler):
         super().__init__(goal, finder.side)
         self._finder = finder
         self._guided = not finder.streams(first_look(goal).trials, goal.mode == "sample")
-        self.method = "lookup" if self._guided else "streaming lookup"
-        if not self._guided and goal.tolerance is not None:
+        self.method = finder.method(self._guided)
+        if not (self._guided or finder.index) and goal.tolerance is not None:
             self.lookahead = _STREAM_LOOKAHEAD
 
     def cost_of(self, draws: float) -> Estimate:

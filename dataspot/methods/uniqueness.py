@@ -14,6 +14,7 @@ from dataspot.methods.costs import SHUFFLE_WORK, Estimate, overlap, scan_estimat
 from dataspot.methods.lookup import Finder
 from dataspot.methods.repeats import Repeats, count_clustered, count_scattered
 from dataspot.methods.scope import Side
+from dataspot.methods.table_twins import TableTwinSampler
 from dataspot.methods.twins import TwinSampler
 from dataspot.requests import Steps
 from dataspot.values.families import family
@@ -24,6 +25,7 @@ _MOSTLY_APART = 1.5
 class UniqueCheck(Check):
     fault = "with a repeated key"
     relation = "repeats keys of"
+    samples_tables = True
 
     def __init__(self, side: Side, columns: Sequence[str], codec: Codec | None = None) -> None:
         scope = replace(side.scope, write_order=side.dataset.source.write_order)
@@ -45,6 +47,8 @@ class UniqueCheck(Check):
 
     def samplers(self, goal: Goal) -> Steps[list[Sampler]]:
         finder = yield from Finder.survey(self.side, self._codec, self.columns, distinct=True)
+        if self.side.dataset.table is not None:
+            return [TableTwinSampler(goal, finder)]
         samplers: list[Sampler] = [TwinSampler(goal, finder)]
         if finder.matcher.steering is not None:
             birthday = BirthdaySampler(goal, finder, finder.matcher.steering)

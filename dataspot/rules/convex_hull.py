@@ -65,6 +65,7 @@ class ConvexHull(MatchingRule):
 
     def _vertices(self, own: Side) -> Steps[Rows]:
         """A null vertex that is not skipped is kept, to fail as no point."""
+        own.dataset.require_row_order()
         side = own if self.nulls == "skip" else own.with_nulls(self.columns, "value")
         rows = side.dataset.rows
         if rows > MAX_VERTICES and side.scope.filters:

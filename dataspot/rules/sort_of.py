@@ -35,6 +35,7 @@ class SortOf(MatchingRule):
             ("`where`", "`to_where`") if self.to == context.dataset else (context.dataset, self.to)
         )
         (ours, theirs), sizes = yield from self._sizes((own, other), names)
+        own.dataset.require_row_order()
         order = SortedCheck(own, self.columns, self.descending)
         order.name = "sorted"
         # The larger side has all the rows that are unmatched.

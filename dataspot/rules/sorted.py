@@ -21,5 +21,6 @@ class Sorted(Rule):
     def checks(self, context: Context) -> Steps[list[Check]]:
         per = self.per or ()
         side = yield from self.open(context, tuple(dict.fromkeys([*self.columns, *per])))
+        side.dataset.require_row_order()
         side = side.with_nulls(self.columns, self.nulls)
         return [SortedCheck(side, self.columns, self.descending, self.strict, per)]

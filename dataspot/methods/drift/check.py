@@ -21,6 +21,7 @@ _NAMES = {"ks": "KS distance", "tv": "total variation distance"}
 
 class DriftCheck(Check):
     rate_of = "distance"
+    samples_tables = True
 
     def __init__(
         self,
@@ -39,7 +40,7 @@ class DriftCheck(Check):
     @property
     def can_sample(self) -> bool:
         """With no rows of its own the planner scans too, and gives that as the reason."""
-        return self.sides[1].dataset.rows > 0 or not self.side.dataset.rows
+        return self.sides[1].dataset.expected_rows > 0 or not self.side.dataset.expected_rows
 
     def exact_estimate(self) -> Estimate:
         ours, theirs = (
@@ -51,7 +52,7 @@ class DriftCheck(Check):
     def exact(self) -> Steps[Measurement]:
         names = self.side.dataset.name, self._target
         nothing = Measurement(basis="exact", method=self.exact_method, empty=True)
-        if not self.sides[1].dataset.rows:  # Spares a pass over our side.
+        if not self.sides[1].dataset.expected_rows:  # Spares a pass over our side.
             return replace(nothing, remark=f"{self._target} has no values to compare")
         seen = []
         for side, column, name in zip(self.sides, self.pair, names, strict=True):

@@ -52,6 +52,7 @@ class ComparatorCheck(Check):
     fault = "not consistently ordered"
     costly = True
     draws_rows = False
+    samples_tables = True
 
     def __init__(self, side: Side, column: str, code: UserCode) -> None:
         self.columns, self._nulls_fail = (column,), side.scope.nulls == "fail"

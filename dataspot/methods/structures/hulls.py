@@ -124,6 +124,7 @@ class OutsideCheck(RowCheck):
 
     rate_of = "points"
     work_per_row = _POINT_WORK
+    samples_tables = False
 
     def __init__(
         self, side: Side, plane: Plane, polygon: ConvexPolygon, vertices: Vertices

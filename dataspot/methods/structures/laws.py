@@ -55,6 +55,7 @@ class StructureCheck(Check):
     fault = "failing in the worst test"
     exact_method = _METHOD
     draws_rows = False
+    samples_tables = True
 
     def __init__(
         self, side: Side, columns: Sequence[str], structure: algebra.Structure, tolerant: bool

@@ -131,6 +131,7 @@ class TripleCheck(_PairsCheck):
     rate_of = "triples"
     fault = "not consistently ordered"
     draws_rows = False
+    samples_tables = True
 
     def exact(self) -> Steps[Measurement]:
         relation = yield from self.whole_relation(SAMPLE_OR_NARROW)

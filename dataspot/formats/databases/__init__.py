@@ -1,0 +1,1 @@
+"""Tables in SQLite and PostgreSQL, read where they live."""

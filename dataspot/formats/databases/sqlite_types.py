@@ -1,0 +1,127 @@
+"""The type of a SQLite column. Any column can hold any value, so its values decide."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from dataspot.errors import DataError
+from dataspot.formats.databases.columns import (
+    Column,
+    integer_parameter,
+    misfit,
+    parsed,
+    quoted,
+    text_parameter,
+)
+from dataspot.formats.databases.table import Connection, Table
+from dataspot.values.inferred import text_field
+
+_EXACT_IN_FLOAT = 2**53
+_EXTREMES = ", ".join(
+    [
+        "min(v), max(v)",
+        *(f"max(v) FILTER (WHERE typeof(v) = '{kind}')" for kind in ("integer", "real", "text")),
+        *(f"min(v) FILTER (WHERE typeof(v) = '{kind}')" for kind in ("integer", "text")),
+        "max(v) FILTER (WHERE typeof(v) = 'text' AND length(v) > 10)",  # A date with a time.
+    ]
+)
+_HOLDS = {pa.int64(): int, pa.float64(): float, pa.string(): str, pa.binary(): bytes}
+
+
+def describe(
+    table: Table, name: str, declared: str, type_: pa.DataType | None, survey: Connection | None
+) -> Column:
+    """The first type that suits the declaration and holds the extremes of each kind of value."""
+    sql = f"t.{quoted(name)}"
+    if type_ is not None:
+        return Column(pa.field(name, type_), sql, partial(_from_text, pa.field(name, type_)))
+    extremes = table.survey(survey, _EXTREMES, f"{sql} COLLATE BINARY") if survey else ()
+    seen = [value for value in extremes if value is not None]
+    for candidate in _candidates(declared, any(isinstance(value, float) for value in seen)):
+        field = pa.field(name, candidate)
+        convert = partial(_as_stored if candidate in _HOLDS else _from_text, field)
+        try:
+            convert(seen)
+        except DataError:
+            continue
+        parameter = {pa.int64(): integer_parameter, pa.string(): text_parameter}.get(candidate)
+        return Column(_with_reason(field, declared, seen, table.name), sql, convert, parameter)
+    if any(isinstance(value, bytes) for value in seen):
+        return Column(pa.field(name, pa.binary()), sql, _as_bytes)
+    field = _with_reason(pa.field(name, pa.string()), "ANY", seen, table.name)
+    return Column(field, sql, partial(_from_text, field))
+
+
+def _candidates(declared: str, has_floats: bool) -> Iterator[pa.DataType]:
+    """Follows the words by which SQLite gives a column its affinity."""
+    if "BOOL" in declared:
+        yield pa.bool_()
+    if declared == "DATE":
+        yield pa.date32()
+    if "DATE" in declared or "TIMESTAMP" in declared:
+        yield from (pa.timestamp("us"), pa.timestamp("us", "UTC"))
+    if "INT" not in declared and _is_text(declared):
+        yield pa.string()
+    if "BLOB" in declared:
+        yield pa.binary()
+    if not declared:
+        yield pa.null()
+    # A column of prices stores 2.00 as an integer, so integers there do not rule out fractions.
+    if has_floats or ("INT" not in declared and _has_fractions(declared)):
+        yield pa.float64()
+    yield from (pa.int64(), pa.string(), pa.binary())
+
+
+def _is_text(declared: str) -> bool:
+    return any(word in declared for word in ("CHAR", "CLOB", "TEXT"))
+
+
+def _has_fractions(declared: str) -> bool:
+    return any(word in declared for word in ("REAL", "FLOA", "DOUB", "DEC", "NUM", "MONEY"))
+
+
+def _with_reason(field: pa.Field, declared: str, seen: Sequence[Any], table: str) -> pa.Field:
+    """Notes the value that made a column text, so that no rule compares its numbers as text."""
+    has_numbers = any(isinstance(value, int | float) for value in seen)
+    should_be_dates = "DATE" in declared or "TIMESTAMP" in declared
+    if field.type != pa.string() or not (has_numbers or should_be_dates):
+        return field
+    texts = [value for value in seen if isinstance(value, str)]
+    hint = "SQLite lets any column hold any value. Fix it, or declare the column under `types`."
+    return text_field(field.name, value=(texts or seen)[0], file=table, hint=hint, misread=True)
+
+
+def _as_stored(field: pa.Field, values: Sequence[Any]) -> pa.Array:
+    """Arrow alone would cut 1.5 to 1, and take bytes for text."""
+    wanted = _HOLDS[field.type]
+    if not set(map(type, values)) <= {wanted, type(None)}:
+        for value in values:
+            fits = wanted is float and isinstance(value, int) and abs(value) <= _EXACT_IN_FLOAT
+            if not (fits or value is None or isinstance(value, wanted)):
+                raise misfit(field, value)
+    return pa.array(values, field.type)
+
+
+def _from_text(field: pa.Field, values: Sequence[Any]) -> pa.Array:
+    if field.type == pa.binary():
+        return _as_bytes(values)
+    kinds = set(map(type, values))
+    if bytes in kinds:
+        raise misfit(field, next(value for value in values if isinstance(value, bytes)))
+    texts = values if kinds <= {str, type(None)} else list(map(_spelled, values))
+    return parsed(field, pa.array(texts, pa.string()))
+
+
+def _as_bytes(values: Sequence[Any]) -> pa.Array:
+    return pa.array(list(map(_spelled, values)), pa.binary())
+
+
+def _spelled(value: Any) -> Any:
+    """To SQLite, 1.0 and 1 are one value."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value) if isinstance(value, int | float) else value
