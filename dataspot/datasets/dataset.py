@@ -67,7 +67,7 @@ class Dataset:
                     position += count
         self.unit_rows = np.array(rows, np.int64)
         self.unit_positions = np.array(positions, np.int64)
-        self.table = source.table if parts else None
+        self.table = self.source.table if self.parts else None
         """For a table in a database, `unit_rows` counts addresses, and only some hold a row."""
         self.most_rows = self.expected_rows = int(self.unit_rows.sum())
         """A certain bound and an estimate. Both are exact for files, and 0 only if `rows` is."""

@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +16,13 @@ from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.rows import FILE_COLUMN, Rows, Runs, position_of
 from dataspot.errors import DataError
 from dataspot.formats.base import ADDRESS, Claims, FileReader, Format, Layout, Span
-from dataspot.formats.databases.format import TableReader
-from dataspot.formats.databases.table import Table
 from dataspot.values.arrays import blank_table
 from dataspot.values.plain import plain
 from dataspot.values.unifying import bounds_apply, conform
+
+if TYPE_CHECKING:
+    from dataspot.formats.databases.format import TableReader
+    from dataspot.formats.databases.table import Table
 
 _BATCH_ROWS = 1 << 20
 
@@ -41,13 +43,17 @@ class Part:
         object.__setattr__(self, "first_rows", firsts)
 
     @property
+    def table(self) -> Table | None:
+        return cast("Table", self.file) if self.format.by_address else None
+
+    @property
     def rows(self) -> int:
         """Exact. A database may read its whole table for it."""
-        return self.file.rows if isinstance(self.file, Table) else self.first_rows[-1]
+        return self.table.rows if self.table else self.first_rows[-1]
 
     @property
     def known_rows(self) -> int | None:
-        return self.file.known_rows if isinstance(self.file, Table) else self.rows
+        return self.table.known_rows if self.table else self.rows
 
     def stores(self, column: str) -> bool:
         """False for a column that is constant in this file: a folder's value, or missing."""
@@ -93,6 +99,7 @@ class UnitReader:
         self.part, self._reader, self._unit, self._shape = part, reader, unit, shape
         self.rows = int(part.layout.unit_rows[unit])
         self.start = position_of(part.number, part.first_rows[unit])
+        self._table = cast("TableReader", reader) if part.table else None
         self.saw_rows = False
         self._streamed = 0
         self._touched: dict[tuple[str, int], int] = {}
@@ -176,8 +183,8 @@ class UnitReader:
 
     def read_at(self, columns: Sequence[str], positions: np.ndarray) -> Rows:
         """Single rows, by ascending and distinct position."""
-        if isinstance(self._reader, TableReader):
-            found = self._reader.read_at(list(filter(self.part.stores, columns)), positions)
+        if self._table:
+            found = self._table.read_at(list(filter(self.part.stores, columns)), positions)
             return self._in_order(found, columns)
         starts = self.cell_starts(columns)
         rows = self.read(columns, spans_of(starts, blocks_at(starts, positions - self.start)))
@@ -187,8 +194,8 @@ class UnitReader:
         self, columns: Sequence[str], values: Mapping[str, Sequence[Any]], limit: int
     ) -> Rows | None:
         """As `TableReader.look_up`, which searches the whole table and not only this unit."""
-        assert isinstance(self._reader, TableReader)
-        found = self._reader.look_up(list(filter(self.part.stores, columns)), values, limit)
+        assert self._table is not None
+        found = self._table.look_up(list(filter(self.part.stores, columns)), values, limit)
         return None if found is None else self._in_order(found, columns)
 
     def _in_order(self, batches: Sequence[pa.Table], columns: Sequence[str]) -> Rows:
@@ -203,7 +210,7 @@ class UnitReader:
         self.check_row_count(offset)
 
     def check_row_count(self, streamed: int) -> None:
-        if streamed != self.rows and not isinstance(self._reader, TableReader):
+        if streamed != self.rows and not self._table:
             raise DataError(
                 f"{streamed:,} rows were read where {self.rows:,} were announced",
                 self.part.file.name,
@@ -214,7 +221,7 @@ class UnitReader:
         """This rule's columns of a batch that starts `offset` rows into the unit."""
         stored = {name: table[name] for name in columns if self.part.stores(name)}
         self._streamed += table.num_rows * len(stored)
-        if isinstance(self._reader, TableReader):
+        if self._table:
             return self._rows(stored, columns, table[ADDRESS].to_numpy())
         first = self.start + offset
         return self._rows(stored, columns, range(first, first + table.num_rows))

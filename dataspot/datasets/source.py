@@ -14,10 +14,10 @@ from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.rows import FILE_COLUMN
 from dataspot.errors import DataError
 from dataspot.formats.base import Format
-from dataspot.formats.databases.table import Table
 from dataspot.values.arrays import as_mask
 
 if TYPE_CHECKING:
+    from dataspot.formats.databases.table import Table
     from dataspot.sql import Expression
 
 

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from dataspot.formats.databases.urls import checked_url, is_database_url
 from dataspot.formats.text.options import CsvOptions
 from dataspot.options import Count, Names, Options, Period, Sql, Tags, Typed
+from dataspot.storage.database_urls import checked_url, is_database_url
 from dataspot.values.type_names import parse_type
 
 FormatName = Literal["parquet", "csv", "tsv", "jsonl", "arrow", "delta", "iceberg"]

@@ -102,6 +102,8 @@ class Format(ABC):
     name: ClassVar[str]
     seekable: ClassVar[bool] = True
     """Whether readers offer blocks. If not, `inspect` reads the file and rules scan it."""
+    by_address: ClassVar[bool] = False
+    """Whether its fragment is a database's `Table`, whose rows have addresses and no blocks."""
     reads_fields: ClassVar[bool] = False
     """Whether `inspect` and readers take paths such as `address.zip` as names of columns."""
 

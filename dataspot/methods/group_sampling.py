@@ -41,7 +41,7 @@ class Partitions:
     @classmethod
     def of(cls, dataset: Dataset, per: Sequence[str]) -> Partitions | None:
         """None if a group's rows cannot be told without reading them."""
-        if not dataset.units or not in_folders(dataset, per):
+        if not dataset.units or dataset.table or not in_folders(dataset, per):
             return None
         files, file_of_unit = np.unique(dataset.unit_files, return_inverse=True)
         values = dataset.source.constants(files.tolist(), per)

@@ -17,7 +17,6 @@ from dataspot.engine.split.columns import OutputColumn, stores
 from dataspot.engine.split.outputs import Output, Piece, open_output
 from dataspot.engine.stopping import check_stop
 from dataspot.errors import ValueInDataError, explained
-from dataspot.formats.databases.table import Table
 from dataspot.methods.scope import Scope
 from dataspot.storage.files import Meter
 from dataspot.storage.staging import Scratch
@@ -134,7 +133,7 @@ def _divide_batch(
         rows, rules = _rules_by_row(hits, [rule.id for rule in counted])
         file = pa.repeat(pa.scalar(part.file.name), len(rows))
         numbers = pa.array(batch.rows.at(rows) % (1 << ROW_BITS))
-        if isinstance(part.file, Table):  # An address means nothing once the snapshot is gone.
+        if part.table:  # An address means nothing once the snapshot is gone.
             numbers = pa.nulls(len(rows), numbers.type)
         added = [file, numbers, rules]
         schema = division.targets["bad"].schema

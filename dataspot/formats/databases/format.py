@@ -39,7 +39,7 @@ class TableFormat(Format):
     """Its layouts' `unit_rows` count addresses, of which only some hold a row."""
 
     name = "database"
-    reads_fields = True
+    by_address = reads_fields = True
     types: Mapping[str, pa.DataType]
 
     def inspect(self, source: Any, columns: Collection[str] | None) -> Layout:
