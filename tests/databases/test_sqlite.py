@@ -122,8 +122,8 @@ def test_a_writers_lock_is_an_error(sqlite):
 def test_a_commit_during_the_run_is_unseen_or_else_an_error(sqlite, scheduler, verdict):
     sqlite.sql("PRAGMA journal_mode = WAL; CREATE TABLE b (k INT); INSERT INTO b VALUES (1)")
     column(sqlite, "INT", ["1"])
-    config = sqlite.config("references: k, to: b")
+    config = sqlite.config("references: k, to: b", "range: k, max: 9")
     with patched({"_SMALLEST_TASK": 1}), session(load(config), scheduler) as current:
         current.catalog.source("a")
-        sqlite.sql("UPDATE a SET k = 2; UPDATE b SET k = 3")
+        sqlite.sql("UPDATE a SET k = 3; UPDATE b SET k = 3")
         assert run_suite(current, "1").verdict == verdict
