@@ -75,9 +75,8 @@ class SqliteShop(Shop):
 class PostgresShop(Shop):
     def __init__(self, folder, server, session):
         self.server, self.url, self.sql = server, server.url(), session
-        self.sql(
-            "DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT USAGE ON SCHEMA public TO public"
-        )
+        self.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        self.sql("GRANT USAGE ON SCHEMA public TO public")
         super().__init__(folder)
 
     def numbers(self, count):
