@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 import click
 
 from dataspot.cli.startup import hide_pandas_from_arrow
+from dataspot.cli.streams import prints_to_stderr
 from dataspot.engine.stopping import Signalled, raising_on_signals
 from dataspot.errors import ConfigError, DataspotError, explained
 
@@ -143,4 +144,5 @@ def load_suite(
         hide_pandas_from_arrow()
     from dataspot.config.loader import load
 
-    return load(config, variables=variables, as_of=moment, select=select, mode=mode, read=read)
+    with prints_to_stderr():  # A plugin may print as it is imported.
+        return load(config, variables=variables, as_of=moment, select=select, mode=mode, read=read)

@@ -29,6 +29,9 @@ from dataspot.values.unifying import common_field
 class Dataset:
     """A unit is a row group, a record batch or a text file. Empty ones get no number."""
 
+    is_whole = True
+    """False for some files of a rule's scope, whose scan is no full pass."""
+
     def __init__(
         self,
         source: Source,
@@ -51,6 +54,7 @@ class Dataset:
         """These of its files, whose columns keep the types that they have in the whole."""
         some = copy(self)
         some.parts = [part for part in self.parts if part.number in numbers]
+        some.is_whole = False
         some._number_units()
         return some
 
@@ -104,6 +108,11 @@ class Dataset:
 
     def is_partition(self, column: str) -> bool:
         return column == FILE_COLUMN or column in self.source.partitions.names
+
+    def constant_in_files(self, columns: Sequence[str]) -> bool:
+        """Whether each is a partition column of every file. A stray file may store one."""
+        named = [name for name in columns if name != FILE_COLUMN]
+        return all(name in part.file.partition for part in self.parts for name in named)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Positions of rows drawn uniformly and independently."""

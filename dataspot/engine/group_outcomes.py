@@ -36,14 +36,17 @@ def describe(check: Check, found: Measurement, goal: Goal, show_values: bool) ->
     if verdict == "pass" and not found.seen.count:
         text = phrasing.describe(check, found, goal, show_values)
         return f"{text}, in {total}" if found.population else f"{text}, in each of {total}"
+    not_passed = int((groups.upper > goal.threshold).sum())
     if verdict == "fail":
         worst, summary = int(failing[0]), f"{len(failing):,} of {total} failed"
-        if found.population is None:
+        if found.population is None and not_passed > len(failing):
             summary = f"at least {summary}"
+    elif verdict == "pass":
+        worst = int(np.argmax(groups.lower if goal.max_violations is None else groups.violations))
+        summary = f"{total} passed"
     else:
-        worst = int(np.argmax(groups.upper if goal.max_violations is None else groups.violations))
-        undecided = int((groups.upper > goal.threshold).sum()) or len(groups.rows)
-        summary = f"{total} passed" if verdict == "pass" else f"{undecided:,} of {total} undecided"
+        worst = int(np.argmax(groups.upper))
+        summary = f"{not_passed or len(groups.rows):,} of {total} undecided"
     alone = replace(
         found,
         groups=None,

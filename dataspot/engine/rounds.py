@@ -132,7 +132,7 @@ class Engine:
             if refusal:
                 runner.resume(partial(_raise, refusal))
             else:
-                runner.linear_passes += 1
+                runner.linear_passes += scan.dataset.is_whole
                 allowed.append(runner)
         self._share(allowed, "scanning", None)
 

@@ -38,6 +38,12 @@ class GroupCounts:
         return cls(per, rows.take(members), np.bincount(numbers), violations)
 
     @classmethod
+    def of_one(cls, per: Sequence[str], rows: Rows, bad: np.ndarray) -> GroupCounts:
+        """`of`, for rows that are known to be one group."""
+        member = rows.take(bad.argmax(keepdims=True))
+        return cls(per, member, np.array([len(rows)]), np.array([np.count_nonzero(bad)]))
+
+    @classmethod
     def merged(cls, parts: Sequence[GroupCounts]) -> GroupCounts | None:
         if len(parts) < 2:
             return parts[0] if parts else None

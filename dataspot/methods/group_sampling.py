@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from dataspot.datasets.dataset import Dataset
-from dataspot.datasets.rows import FILE_COLUMN, ROW_BITS
+from dataspot.datasets.rows import ROW_BITS
 from dataspot.errors import OverBudget, TooLarge
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, Stop
 from dataspot.methods.costs import Estimate
@@ -41,7 +41,7 @@ class Partitions:
     @classmethod
     def of(cls, dataset: Dataset, per: Sequence[str]) -> Partitions | None:
         """None if a group's rows cannot be told without reading them."""
-        if not dataset.units or dataset.table or not in_folders(dataset, per):
+        if not dataset.units or dataset.table or not dataset.constant_in_files(per):
             return None
         files, file_of_unit = np.unique(dataset.unit_files, return_inverse=True)
         values = dataset.source.constants(files.tolist(), per)
@@ -50,12 +50,6 @@ class Partitions:
         units = np.split(np.argsort(of_unit, kind="stable"), np.cumsum(np.bincount(of_unit))[:-1])
         of_file = dict(zip(files.tolist(), numbers.tolist(), strict=True))
         return cls(values.take(firsts), of_file, units)
-
-
-def in_folders(dataset: Dataset, columns: Sequence[str]) -> bool:
-    """Whether each of these has one value in a whole file. A file outside the folders stores it."""
-    named = [name for name in columns if name != FILE_COLUMN]
-    return all(name in part.file.partition for part in dataset.parts for name in named)
 
 
 def group_samplers(check: Check, goal: Goal, partitions: Partitions) -> Steps[list[Sampler]]:

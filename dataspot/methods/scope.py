@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.reading import UnitReader
-from dataspot.datasets.rows import Rows
+from dataspot.datasets.rows import ROW_BITS, Rows
 from dataspot.errors import DataError
 from dataspot.formats.base import Format
 from dataspot.keys.codec import own_codec
@@ -48,6 +48,8 @@ class Scope:
     """By file number, the rank of when it was written. Empty if that follows the row order."""
     per: tuple[str, ...] = ()
     """The columns whose groups must each keep the rule alone."""
+    files_are_grouped: bool = False
+    """Whether each file lies in one group of `per`."""
 
     def reading(self, columns: Sequence[str]) -> tuple[str, ...]:
         """These columns, and those that the scope itself needs."""
@@ -94,12 +96,20 @@ class Scope:
     def count_groups(
         self, rows: Rows, bad: np.ndarray, shown: Sequence[str], among: np.ndarray | None
     ) -> GroupCounts | None:
-        """`bad` and `among` are masks over `rows`. Without `among`, all of them are in scope."""
+        """`bad` and `among` are masks over `rows`, which are in order.
+
+        Without `among`, all of them are in scope.
+        """
         if not self.per:
             return None
         rows = rows.select([*self.per, *shown]).filter(among)
         bad = bad if among is None else bad[among]
-        return GroupCounts.of(self.per, rows, bad) if len(rows) else None
+        if not len(rows):
+            return None
+        first_file, last_file = rows.at(np.array([0, len(rows) - 1])) >> ROW_BITS
+        if self.files_are_grouped and first_file == last_file:
+            return GroupCounts.of_one(self.per, rows, bad)
+        return GroupCounts.of(self.per, rows, bad)
 
 
 @dataclass(frozen=True)
@@ -119,7 +129,8 @@ class Side:
     def with_groups(self, per: Sequence[str]) -> Side:
         _refuse_elements(self.dataset, per)
         own_codec(self.dataset.schema, per)  # Refuses a type whose values cannot be compared.
-        return Side(self.dataset, replace(self.scope, per=tuple(per)))
+        grouped = self.dataset.constant_in_files(per)
+        return Side(self.dataset, replace(self.scope, per=tuple(per), files_are_grouped=grouped))
 
     def with_nulls(self, columns: Sequence[str], nulls: Nulls) -> Side:
         return Side(self.dataset, replace(self.scope, null_columns=tuple(columns), nulls=nulls))

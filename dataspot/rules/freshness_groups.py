@@ -13,7 +13,7 @@ from dataspot.figures import count
 from dataspot.methods.check import Measurement
 from dataspot.methods.facts import finding
 from dataspot.methods.group_counts import group_key, group_name, numbered
-from dataspot.methods.group_sampling import Partitions, in_folders
+from dataspot.methods.group_sampling import Partitions
 from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.scope import Side
 from dataspot.methods.tally import MAX_EXAMPLES, examples_of
@@ -83,7 +83,7 @@ def _finding(
 def _unfilled_folders(side: Side, found: GroupAges) -> pa.Table:
     """The keys of the partitions without a row in scope. As for `row_count`, they are groups."""
     dataset, per = side.dataset, side.scope.per
-    if not in_folders(dataset, per):
+    if not dataset.constant_in_files(per):
         return pa.table({})
     files = np.array([part.number for part in dataset.parts])
     keys = dataset.source.constants(files.tolist(), per)

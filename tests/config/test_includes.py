@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 
@@ -218,3 +219,10 @@ def test_select_takes_ids_and_tags_then_datasets_then_globs(select, ids):
     theirs = [{"unique": "k", "tags": "nightly"}, {"sorted": "k", "id": "*", "tags": "b"}]
     datasets = {"a": {"path": "a", "rules": ours}, "b": {"path": "b", "rules": theirs}}
     assert [entry.id for entry in load({"datasets": datasets}, select=select).entries] == ids
+
+
+def test_a_plugins_printing_stays_out_of_the_output(program, monkeypatch):
+    save(program.parent / "teams/divisors.py", "N = 2\nprint('loading')")
+    assert as_json("validate", program)["verdict"] == "pass"
+    monkeypatch.chdir(program.parent / "teams")
+    assert "multiple" in json.loads(run("schema", "--plugin", "ours").stdout)["definitions"]
