@@ -10,6 +10,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 ROWS_PER_FILE = 5_000_000
+SMALL_ROWS = 5_000
 ROWS_PER_CUSTOMER = 100
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _UUID_DIGITS = [place for place in range(36) if place not in (8, 13, 18, 23)]
@@ -63,6 +64,10 @@ def _by_polars(table, path):
     pl.from_arrow(table).write_parquet(path)
 
 
+def _in_small_row_groups(table, path):
+    pq.write_table(table, path, row_group_size=SMALL_ROWS)
+
+
 def _with_page_index(table, path):
     pq.write_table(table, path, write_page_index=True)
 
@@ -71,6 +76,7 @@ def _with_page_index(table, path):
 KINDS = {
     "pyarrow": (orders, pq.write_table),
     "indexed": (orders, _with_page_index),
+    "groups": (orders, _in_small_row_groups),
     "duckdb": (orders, _by_duckdb),
     "polars": (orders, _by_polars),
     "tokens": (tokens, pq.write_table),

@@ -1,6 +1,7 @@
 """The exact engines' fastest known queries for each piece of work. Each counts violations.
 
 Run as a process of its own: python -m benchmarks.peers ENGINE WORK FOLDER
+The work `range` reads CSV, and the others Parquet.
 """
 
 import sys
@@ -15,6 +16,7 @@ DUCKDB = {
         "SELECT count(*) FROM (SELECT id, lag(id) OVER () AS last FROM orders) WHERE id <= last",
         "SELECT count(*) FROM orders ANTI JOIN customers ON customer = customers.id",
     ],
+    "range": ["SELECT count(*) FROM orders WHERE amount < 0 OR amount > 1000"],
     "token": ["SELECT count(*) - count(DISTINCT token) FROM orders"],
     "uuid": ["SELECT count(*) - count(DISTINCT uuid) FROM orders"],
     "composite": [
@@ -28,10 +30,11 @@ def by_duckdb(work, folder):
     import duckdb
 
     with tempfile.TemporaryDirectory() as spill:
-        connection = duckdb.connect(config={"temp_directory": spill, "memory_limit": "8GB"})
+        connection = duckdb.connect(config={"temp_directory": spill, "memory_limit": "14GB"})
         connection.execute("SET enable_progress_bar = false")
         for name in ("orders", "customers"):
-            connection.read_parquet(f"{folder}/{name}/*.parquet").create_view(name)
+            read = connection.read_csv if work == "range" else connection.read_parquet
+            read(f"{folder}/{name}/*").create_view(name)
         return sum(connection.sql(query).fetchall()[0][0] for query in DUCKDB[work])
 
 
@@ -39,11 +42,14 @@ def by_polars(work, folder, join=False):
     """`is_in` is its fastest test of references here, and an anti join the usual one."""
     import polars as pl
 
-    orders = pl.scan_parquet(f"{folder}/orders/*.parquet")
-    if work == "suite":
+    orders = (pl.scan_csv if work == "range" else pl.scan_parquet)(f"{folder}/orders/*")
+    out_of_range = orders.filter((pl.col("amount") < 0) | (pl.col("amount") > 1000))
+    if work == "range":
+        queries = [out_of_range.select(pl.len())]
+    elif work == "suite":
         customers = pl.scan_parquet(f"{folder}/customers/*.parquet")
         queries = [
-            orders.filter((pl.col("amount") < 0) | (pl.col("amount") > 1000)).select(pl.len()),
+            out_of_range.select(pl.len()),
             orders.select((pl.col("id") <= pl.col("id").shift()).sum()),
             orders.join(customers, left_on="customer", right_on="id", how="anti").select(pl.len())
             if join

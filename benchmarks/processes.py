@@ -2,7 +2,6 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -12,8 +11,8 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parent.parent
 SUITE = PROJECT / "benchmarks" / "suite.yaml"
 DATASPOT = [sys.executable, "-m", "dataspot"]
-_REPEATS = 9
-_PATIENCE_SECONDS = 25
+_MOST_ROUNDS = 9
+_PATIENCE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -45,20 +44,19 @@ def run_once(command, **environment):
     return Run(time.perf_counter() - started, peak, output)
 
 
-def measure(*commands):
-    """Each command's median time and highest peak. They take turns, so that they meet the same
-    noise, for nine runs each; fewer for those that take long."""
-    runs = [[] for _ in commands]
-    for _ in range(_REPEATS):
+def measure(*commands, rounds=3):
+    """Each command's best time and highest peak. They take turns, so that they meet the same noise.
+
+    After `rounds` rounds, quick commands go on for up to nine.
+    """
+    runs, started = [[] for _ in commands], time.perf_counter()
+    for done in range(_MOST_ROUNDS):
+        if done >= rounds and time.perf_counter() - started > _PATIENCE_SECONDS:
+            break
         for command, own in zip(commands, runs, strict=True):
-            if sum(run.seconds for run in own) < _PATIENCE_SECONDS:
-                own.append(run_once(command))
+            own.append(run_once(command))
     return [
-        Run(
-            statistics.median(run.seconds for run in own),
-            max(run.peak_bytes for run in own),
-            own[-1].output,
-        )
+        Run(min(run.seconds for run in own), max(run.peak_bytes for run in own), own[-1].output)
         for own in runs
     ]
 

@@ -7,17 +7,18 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.datasets import ROWS_PER_FILE, ensure
-from benchmarks.processes import DATASPOT, PROJECT, heading, measure, row, run_once, validating
+from benchmarks.datasets import ROWS_PER_FILE, SMALL_ROWS, ensure
+from benchmarks.processes import DATASPOT, PROJECT, heading, measure, row, validating
 
 EXACT = ("--mode", "exact")
-# Polars holds every distinct key in memory, at some 40 bytes each.
-_MOST_KEYS_FOR_POLARS = 200_000_000
+FINER = ("--set", "DETECT=0.1%")
+ON_PYTHON_READER = ("env", "DATASPOT_READER=python")
+ON_ONE_CORE = ("taskset", "--cpu-list", "0")
 
 
 class Bench:
-    def __init__(self, rows, root, ram_disk):
-        self.rows, self._root, self._ram_disk = rows, root, ram_disk
+    def __init__(self, rows, root, ram_disk, rounds):
+        self.rows, self._root, self._ram_disk, self._rounds = rows, root, ram_disk, rounds
 
     @contextmanager
     def data(self, kind, rows, rows_per_file=ROWS_PER_FILE):
@@ -31,19 +32,20 @@ class Bench:
                 path.read_bytes()
             yield folder
 
+    def measure(self, *commands):
+        return measure(*commands, rounds=self._rounds)
 
-def compare(folder, work, variants, engines=("Polars", "DuckDB")):
-    """A row for each of dataspot's variants, beside the fastest engine."""
-    runs = measure(
-        *([sys.executable, "-m", "benchmarks.peers", name, work, folder] for name in engines),
-        *(validating(folder, work, *options) for options in variants.values()),
-    )
-    peers = {name: run.seconds for name, run in zip(engines, runs, strict=False)}
-    times = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in peers.items())
-    for label, ours in zip(variants, runs[len(engines) :], strict=True):
-        report, ratio = ours.report, min(peers.values()) / ours.seconds
-        share = max(rule["share_read"] for rule in report["rules"])
-        row(label, f"{ours.seconds:.2f} s", times, f"{ratio:.1f}", f"{share:.1%}", ours.memory)
+    def compare(self, folder, work, commands, engines=("Polars",)):
+        """Prints a row for each of dataspot's labelled commands, and returns their runs."""
+        peers = [[sys.executable, "-m", "benchmarks.peers", name, work, folder] for name in engines]
+        runs = self.measure(*peers, *commands.values())
+        theirs = {name: run.seconds for name, run in zip(engines, runs, strict=False)}
+        times = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in theirs.items())
+        for label, ours in zip(commands, runs[len(engines) :], strict=True):
+            ratio = min(theirs.values()) / ours.seconds
+            share = max(rule["share_read"] for rule in ours.report["rules"])
+            row(label, f"{ours.seconds:.2f} s", times, f"{ratio:.2f}", f"{share:.1%}", ours.memory)
+        return runs[len(engines) :]
 
 
 def against_peers():
@@ -53,35 +55,60 @@ def against_peers():
 def suite(bench):
     against_peers()
     with bench.data("pyarrow", bench.rows) as folder:
-        finer = ("--set", "DETECT=0.1%")
-        variants = {"The suite": (), "With `detect: 0.1%`": finer, "Under `--mode exact`": EXACT}
-        compare(folder, "suite", variants, ("Polars", "Polars by join", "DuckDB"))
+        command = validating(folder, "suite")
+        commands = {
+            "The suite": command,
+            "With `detect: 0.1%`": [*command, *FINER],
+            "The same on one core": [*ON_ONE_CORE, *command, *FINER],
+            "Under `--mode exact`": [*command, *EXACT],
+            "The suite on the Python reader": [*ON_PYTHON_READER, *command],
+        }
+        whole, two_cores, one_core, *_ = bench.compare(folder, "suite", commands)
     with bench.data("pyarrow", bench.rows // 10) as folder:
-        compare(folder, "suite", {"A tenth of the rows": ()})
-        compare(folder, "suite", {"A tenth of the rows, beside pandera": ()}, ["pandera"])
+        command = validating(folder, "suite")
+        commands = {
+            "A tenth of the rows": command,
+            "On the Python reader": [*ON_PYTHON_READER, *command],
+            "Exact, on the Python reader": [*ON_PYTHON_READER, *command, *EXACT],
+        }
+        tenth, *_ = bench.compare(folder, "suite", commands)
+    heading("Scaling", "Ratio")
+    row("Time for all rows over a tenth", f"{whole.seconds / tenth.seconds:.2f}")
+    row("Time on one core over all cores", f"{one_core.seconds / two_cores.seconds:.2f}")
+
+
+def other_peers(bench):
+    against_peers()
+    with bench.data("pyarrow", bench.rows // 10) as folder:
+        commands = {"The suite on a tenth of the rows": validating(folder, "suite")}
+        bench.compare(folder, "suite", commands, ("DuckDB", "Polars by join", "pandera"))
 
 
 def writers(bench):
     against_peers()
     for writer in ("DuckDB", "Polars"):
         with bench.data(writer.lower(), bench.rows) as folder:
-            compare(folder, "suite", {f"The suite on files by {writer}": ()})
+            commands = {f"The suite on files by {writer}": validating(folder, "suite")}
+            bench.compare(folder, "suite", commands)
+
+
+def sampled_and_exact(label, folder, work):
+    command = validating(folder, work)
+    return {label: command, "Under `--mode exact`": [*command, *EXACT]}
 
 
 def scattered(bench):
     against_peers()
-    engines = ["DuckDB"] + ["Polars"] * (bench.rows <= _MOST_KEYS_FOR_POLARS)
     with bench.data("tokens", bench.rows) as folder:
-        variants = {"`unique` on a scattered key": (), "Under `--mode exact`": EXACT}
-        compare(folder, "token", variants, engines)
+        commands = sampled_and_exact("`unique` on a scattered key", folder, "token")
+        bench.compare(folder, "token", commands, ["DuckDB"])  # Polars holds every key in memory.
 
 
 def keys(bench):
     against_peers()
     with bench.data("keys", bench.rows // 10) as folder:
-        compare(folder, "uuid", {"`unique` on UUIDs": (), "Under `--mode exact`": EXACT})
-        label = "`sorted` and `unique` on a composite key"
-        compare(folder, "composite", {label: (), "Under `--mode exact`": EXACT})
+        for work, label in (("composite", "A composite key"), ("uuid", "`unique` on UUIDs")):
+            bench.compare(folder, work, sampled_and_exact(label, folder, work))
 
 
 def sizes(bench):
@@ -89,7 +116,7 @@ def sizes(bench):
     for rows in (n for power in range(4, 9) for n in (10**power, 3 * 10**power)):
         if rows <= bench.rows // 10:
             with bench.data("pyarrow", rows) as folder:
-                auto, exact = measure(*(validating(folder, "suite", *o) for o in ((), EXACT)))
+                auto, exact = bench.measure(*(validating(folder, "suite", *o) for o in ((), EXACT)))
             ratio = auto.seconds / exact.seconds
             row(f"{rows:,}", f"{auto.seconds:.2f} s", f"{exact.seconds:.2f} s", f"{ratio:.2f}")
 
@@ -98,24 +125,29 @@ def startup(bench):
     heading("Command", "Time", "Over `import pyarrow.parquet`")
     with bench.data("pyarrow", 10_000) as folder:
         importing = [sys.executable, "-c", "import pyarrow.parquet"]
-        base, *runs = measure(importing, [*DATASPOT, "--help"], validating(folder, "suite"))
+        base, *runs = bench.measure(importing, [*DATASPOT, "--help"], validating(folder, "suite"))
     for label, ours in zip(("`--help`", "The suite on 10,000 rows"), runs, strict=True):
         row(label, f"{ours.seconds:.2f} s", f"{ours.seconds / base.seconds:.1f}")
 
 
-def growth(bench):
-    heading("Data", "Time", "Peak memory")
-    for rows in (bench.rows // 200, bench.rows // 20):
-        with bench.data("csv", rows, max(1, rows // 2)) as folder:
-            ours = run_once(validating(folder, "orders.range.amount"))
-        row(f"`range` on {rows:,} rows of CSV", f"{ours.seconds:.1f} s", ours.memory)
-    for files in (2_000, 20_000):
-        with bench.data("pyarrow", files * 5_000, 5_000) as folder:
-            ours = run_once(validating(folder, "suite"))
-        row(f"The suite on {files:,} files of 5,000 rows", f"{ours.seconds:.1f} s", ours.memory)
+def scans(bench):
+    against_peers()
+    rows = bench.rows // 20
+    with bench.data("csv", rows, rows) as folder:
+        commands = {f"`range` on {rows:,} rows of CSV": validating(folder, "range")}
+        bench.compare(folder, "range", commands, ("Polars", "DuckDB"))
+    for label, layout in (
+        (f"{2 * rows // SMALL_ROWS:,} small files", ("pyarrow", 2 * rows, SMALL_ROWS)),
+        (f"One file of {rows // SMALL_ROWS:,} row groups", ("groups", rows, rows)),
+    ):
+        with bench.data(*layout) as folder:
+            bench.compare(folder, "suite", {label: validating(folder, "suite", *EXACT)}, ["DuckDB"])
 
 
-CASES = {c.__name__: c for c in (suite, writers, scattered, keys, sizes, startup, growth)}
+CASES = {
+    case.__name__: case
+    for case in (suite, other_peers, writers, scattered, keys, sizes, startup, scans)
+}
 
 
 def main():
@@ -124,8 +156,9 @@ def main():
     parser.add_argument("--rows", type=lambda text: int(float(text)), default=10**9)
     parser.add_argument("--data", type=Path, default=PROJECT / "data" / "benchmark")
     parser.add_argument("--ram-disk", help="Measure on a copy here, so that files stay warm.")
+    parser.add_argument("--rounds", type=int, default=3, help="The fewest runs of each command.")
     options = parser.parse_args()
-    bench = Bench(options.rows, options.data.resolve(), options.ram_disk)
+    bench = Bench(options.rows, options.data.resolve(), options.ram_disk, options.rounds)
     for name in options.case or CASES:
         CASES[name](bench)
 

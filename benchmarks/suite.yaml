@@ -5,7 +5,7 @@ datasets:
   orders:
     path: ${DATA}/orders
     rules:
-      - {range: amount, min: 0, max: 1000, tags: suite}
+      - {range: amount, min: 0, max: 1000, tags: [suite, range]}
       - {sorted: id, tags: suite}
       - {unique: id, tags: suite}
       - {references: customer, to: customers, to_columns: id, tags: suite}

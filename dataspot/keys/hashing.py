@@ -28,6 +28,13 @@ def hash_keys(keys: Keys) -> np.ndarray:
     return hashes
 
 
+def spread_keys(keys: Keys) -> np.ndarray:
+    """Like `hash_keys`, but only the leading bits are well mixed. One integer takes one step."""
+    if len(keys) == 1 and pa.types.is_integer(keys[0].type):
+        return _words(keys[0]) * _ODD
+    return hash_keys(keys)
+
+
 def _mix(words: np.ndarray) -> None:
     """A bijection, so distinct integers never collide."""
     for odd in (_ODD, _OTHER_ODD):

@@ -18,7 +18,7 @@ from dataspot.datasets.reading import UnitReader
 from dataspot.datasets.rows import Rows
 from dataspot.formats.base import Span
 from dataspot.keys.codec import Codec
-from dataspot.keys.hashing import hash_keys
+from dataspot.keys.hashing import spread_keys
 from dataspot.keys.index import KeyIndex, repeated_values, repeats
 from dataspot.methods.costs import row_bytes
 from dataspot.methods.routing import BUCKET_BYTES, bucket_count, gathered, routed
@@ -74,7 +74,7 @@ class Repeats:
     def emit_hashes(self, reader: UnitReader) -> Iterator[tuple[pa.Table, ViolationCount]]:
         for rows in self.batches(reader):
             live, nulls = self.scope.split(rows, self.codec.columns)
-            yield pa.table({ROUTE: hash_keys(self.codec(live.table))}), nulls
+            yield pa.table({ROUTE: spread_keys(self.codec(live.table))}), nulls
 
     def emit_rows(
         self, nominated: KeyIndex | None, reader: UnitReader
@@ -82,7 +82,7 @@ class Repeats:
         """Each batch's distinct keys; only those whose hash is `nominated`, if that is given."""
         for rows in self.batches(reader):
             firsts, tally = self.within_batch(rows)
-            hashes = hash_keys(self.codec(firsts.table))
+            hashes = spread_keys(self.codec(firsts.table))
             if nominated is not None:
                 wanted = nominated.contains([pa.array(hashes.view(np.int64))])
                 firsts, hashes = firsts.filter(wanted), hashes[wanted]
@@ -101,7 +101,7 @@ class Repeats:
                     if bound is not None:
                         near = near | as_mask(compare(values, bound))
                 firsts, _ = self.within_batch(rows.filter(near))
-                yield routed(firsts, hash_keys(self.codec(firsts.table))), ViolationCount()
+                yield routed(firsts, spread_keys(self.codec(firsts.table))), ViolationCount()
 
     def reduce(self, bucket: int, tables: Iterator[pa.Table]) -> ViolationCount:
         rows = gathered(tables)
