@@ -11,7 +11,7 @@ demo: $(VENV)/installed
 	$(BIN)/python pipelines/demo.py
 
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -rfEs -n auto
 
 # The tests that read Parquet in the most ways, again without the compiled core.
 test-python-reader: $(VENV)/installed-dev

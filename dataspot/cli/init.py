@@ -16,6 +16,7 @@ from dataspot.errors import ConfigError
 
 _NOT_SETTABLE = {
     "path": "Give it as the argument.",
+    "database": "Give its URL as the argument.",
     "rules": "Add them to the config afterwards.",
     "storage_options": "They would be printed. Use the environment, as in AWS_ACCESS_KEY_ID.",
 }
@@ -35,7 +36,10 @@ _NOT_SETTABLE = {
 )
 @click.option("--full", is_flag=True, help="Check every suggested rule, however long it takes.")
 def init(path: str, output: str | None, assignments: tuple[str, ...], full: bool) -> None:
-    """Write a starter config that passes on the file, folder, glob or URL at PATH."""
+    """Write a starter config that passes on the file, folder, glob or URL at PATH.
+
+    For a table, PATH is the database's URL, and --with table=NAME names it.
+    """
     target = None if output in (None, "-") else Path(output or "").expanduser()
     if target is not None and os.path.lexists(target):
         raise _exists(target)
@@ -55,10 +59,19 @@ def init(path: str, output: str | None, assignments: tuple[str, ...], full: bool
         click.echo(f"Left {rules} as comments, unchecked. --full checks them.", err=True)
 
 
-def _paths(path: str, target: Path | None) -> tuple[str, str]:
-    """The path to read, and the one that finds the same data from the config's folder."""
+def _paths(path: str, target: Path | None) -> tuple[str, str | None]:
+    """The path to read, and the one that finds the same data from the config's folder.
+
+    A server's URL may hold a password, so it is never written.
+    """
+    from dataspot.storage.database_urls import is_database_url, sqlite_file
     from dataspot.storage.stores import is_url
 
+    if file := sqlite_file(path):
+        absolute, written = _paths(file, target)
+        return f"sqlite:///{absolute}", f"sqlite:///{written}"
+    if is_database_url(path):
+        return path, None
     if not path.strip():
         raise ConfigError("the path is empty", hint="Write . for this folder.")
     if is_url(path):

@@ -70,7 +70,8 @@ def _as_text(rules: list[Forecast], bytes_read: int) -> str:
             for n, noun in [(rule.rows, "row"), (rule.files, "file")]
             if n is not None
         ]
-        lines.append(phrases.name(rule.id) + (f"  ({' in '.join(scope)})" if scope else ""))
+        about = "about " if rule.rows_estimated else ""
+        lines.append(phrases.name(rule.id) + (f"  ({about}{' in '.join(scope)})" if scope else ""))
         lines += [f"  {phrases.prose(line)}" for line in _details(rule)]
     if errors := sum(rule.error is not None for rule in rules):
         lines += ["", f"{errors:,} of {phrases.count(len(rules), 'rule')} cannot run."]

@@ -39,13 +39,17 @@ class Draft:
 def drafts(seen: Glimpse) -> list[Draft]:
     found = [Draft({"row_count": {"min": 1}})]
     named = {name: _type_name(types) for name, types in seen.types.items() if _fits_a_key(name)}
+    if seen.dataset.table is not None:  # A numeric column's digits may follow today's values.
+        named = {
+            name: type_ and re.sub(r"^decimal.*", "decimal", type_) for name, type_ in named.items()
+        }
     if schema := {name: type_ for name, type_ in named.items() if type_}:
         found.append(Draft({"schema": schema}))
     columns = [column for column in seen.columns if len(column.values) and column.field.name]
     # One rule for each column, so that a null in one costs no other its rule.
     for suggest in (_not_null, _unique, _sorted, _range, _categories, _partitions, _freshness):
         found += [draft for column in columns for draft in suggest(column)]
-    return found
+    return [draft for draft in found if "sorted" not in draft.rule or not seen.dataset.table]
 
 
 def remarks(seen: Glimpse) -> Iterator[str]:

@@ -94,7 +94,9 @@ def _names(dataset: Dataset) -> tuple[list[str], list[str]]:
 def _struct_fields(dataset: Dataset, columns: Sequence[str]) -> list[str]:
     """The paths to the single values in structs that every file has."""
     format, stored = dataset.source.format, set(dataset.stored(columns))
-    schemas = [format.structure(part.layout) for part in dataset.parts if part.rows]
+    schemas = [
+        format.structure(part.layout) for part in dataset.parts if any(part.layout.unit_rows)
+    ]
     in_each = [
         dict.fromkeys(islice(_leaf_names(schema, stored), _MAX_FIELDS))
         for schema in {id(schema): schema for schema in schemas}.values()
@@ -140,11 +142,14 @@ def _column(source: Source, name: str, units: int) -> Steps[Column]:
     if dataset.is_partition(name):
         values = source.constants([part.number for part in dataset.parts], [name]).column(0)
         return Column(field, whole(values), is_partition=True)
-    small = dataset.rows <= _MAX_ROWS
+    small = dataset.expected_rows <= _MAX_ROWS
     count = min(_MAX_CHUNKS if small else units, len(dataset.units))
     chosen = np.linspace(0, len(dataset.units) - 1, count).astype(int).tolist()
     rows = _MAX_ROWS if small else _MAX_ROWS // count
-    if dataset.seekable:
+    if dataset.table is not None:
+        runs = [([unit], partial(_of_table, field, rows)) for unit in chosen]
+        pieces = yield from Fold(dataset, [name], runs, stops_early=True)
+    elif dataset.seekable:
         read = yield from Visit(dataset, dict.fromkeys(chosen, partial(_of_unit, name, rows)))
         pieces = [read[unit] for unit in chosen]
     else:
@@ -159,6 +164,14 @@ def _of_unit(name: str, count: int, reader: UnitReader) -> pa.Array:
 
 def _of_text(count: int, batches: Iterator[Rows]) -> pa.Array:
     return _first(count, next(batches))
+
+
+def _of_table(field: pa.Field, count: int, batches: Iterator[Rows]) -> pa.Array:
+    """A database sends few rows at first, and a unit may have none."""
+    values = pa.nulls(0, field.type)
+    while len(values) < count and (rows := next(batches, None)):
+        values = pa.concat_arrays([values, _first(count - len(values), rows)])
+    return values
 
 
 def _first(count: int, rows: Rows) -> pa.Array:

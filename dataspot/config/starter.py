@@ -19,12 +19,14 @@ from dataspot.engine.schedulers import Progress
 from dataspot.engine.suite import Suite
 from dataspot.errors import ConfigError, DataError
 from dataspot.formats.text.lines import text_bytes
+from dataspot.storage.database_urls import is_database_url
 
 MAX_WORK = 400_000_000
 """What all the confirming counts may cost together, in the planner's unit: a few seconds."""
 MAX_TEXT_BYTES = 50_000_000
 
 _UNCHECKED = "holds in a sample; not checked in full"
+_DATABASE_FROM_VARIABLE = "database: ${DATABASE_URL}  # export it, so that no file has its password"
 _HEADER = """\
 # A starter config. The rules that are switched on were checked against every row.
 # Keep those that must hold for future data too, then run: dataspot validate THIS_FILE
@@ -43,13 +45,23 @@ class Starter:
 
 
 def starter(
-    path: str, written: str, settings: dict[str, Any], full: bool, progress: Progress | None = None
+    path: str,
+    written: str | None,
+    settings: dict[str, Any],
+    full: bool,
+    progress: Progress | None = None,
 ) -> Starter:
-    """`written` is `path` as the config is to state it, and `settings` are the dataset's keys."""
-    name = _dataset_name(path)
+    """`written` is `path` as the config is to state it, and `settings` are the dataset's keys.
+
+    With `written` None, the config takes the database's URL from a variable.
+    """
+    key = "database" if is_database_url(path) else "path"
+    if key == "database" and "table" not in settings:
+        raise ConfigError("a database has many tables", hint="Name one: --with table=NAME.")
+    name = _dataset_name(str(settings["table"]).rpartition(".")[2] if key == "database" else path)
 
     def suite(rules: Sequence[dict[str, Any]]) -> Suite:
-        config = {"datasets": {name: _literal({"path": path, **settings, "rules": rules})}}
+        config = {"datasets": {name: _literal({key: path, **settings, "rules": rules})}}
         try:
             return replace(load(config, mode="exact"), places={})
         except ConfigError as error:
@@ -80,7 +92,8 @@ def starter(
         if _UNCHECKED in verdicts:
             hint += " Or try --full."
         raise DataError(f"no rule could be confirmed: {verdicts[0]}", hint=hint)
-    lines = yaml_text.block({"path": written, **settings})
+    lines = yaml_text.block({key: written}) if written else [_DATABASE_FROM_VARIABLE]
+    lines += yaml_text.block(settings)
     lines += map(yaml_text.comment, remarks(seen))
     lines += ["rules:", *(f"  {line}" for line in _rule_lines(suggested, verdicts))]
     body = ["datasets:", f"  {yaml_text.key(name)}:", *(f"    {line}".rstrip() for line in lines)]

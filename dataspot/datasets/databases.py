@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.source import Source
 from dataspot.datasets.spec import DatasetSpec
 from dataspot.errors import ConfigError, DataError, suggest
+from dataspot.storage.database_urls import sqlite_file
 from dataspot.values.type_names import parse_type
 
 if TYPE_CHECKING:
@@ -88,9 +88,8 @@ class Databases:
 
 def sqlite_path(spec: DatasetSpec, folder: Path) -> str | None:
     """The absolute path of the dataset's file, if it is a SQLite table."""
-    if not (found := re.fullmatch(r"(?s)sqlite:///(.+)", spec.database or "")):
-        return None
-    return os.path.abspath(folder / os.path.expanduser(found[1]))
+    written = sqlite_file(spec.database or "")
+    return os.path.abspath(folder / os.path.expanduser(written)) if written else None
 
 
 def _place(spec: DatasetSpec, folder: Path) -> str:

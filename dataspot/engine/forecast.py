@@ -39,7 +39,8 @@ class Forecast:
     dataset: str
     files: int | None
     rows: int | None
-    """None for text files, whose rows only a pass can count. For a large table, an estimate."""
+    """None for text files, whose rows only a pass can count."""
+    rows_estimated: bool
     text_bytes: int
     """Read once before any check, to find the types of text files. Rules share that pass."""
     checks: list[CheckForecast]
@@ -113,8 +114,9 @@ def _forecast(entry: Entry, runner: Runner) -> Forecast:
         entry.id,
         entry.rule.kind,
         entry.dataset,
-        len(own.parts) if own else None,
+        len(own.parts) if own and not own.table else None,
         own.expected_rows if own and own.seekable else None,
+        bool(own and own.table and own.table.known_rows is None),
         text_bytes,
         checks,
         "; ".join(notes) or None,

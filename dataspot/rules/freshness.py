@@ -16,7 +16,7 @@ from dataspot.methods.groups import needs_scan
 from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.scope import Side
 from dataspot.options import Period, period
-from dataspot.requests import Scan, Steps, Visit
+from dataspot.requests import Scan, Steps
 from dataspot.rules.base import Column, Columns, Context, Rule
 from dataspot.rules.freshness_groups import find_by_group
 from dataspot.rules.newest import (
@@ -24,6 +24,7 @@ from dataspot.rules.newest import (
     Newest,
     Search,
     TimedRow,
+    has_statistics,
     merge_newest,
 )
 from dataspot.rules.own_options import built_in
@@ -76,11 +77,7 @@ class Freshness(Rule):
         if per := side.scope.per:
             by_group = GroupSearch(search, per, now, _nanoseconds(self.max_age))
             return (yield from find_by_group(side, by_group, partial(self._finding, side)))
-        seen = Newest()
-        if dataset.seekable and not is_text(field.type):
-            units = search.promising(dataset.claims(self.subject).highs)
-            answers = yield from Visit(dataset, dict.fromkeys(units, search.in_best_blocks))
-            seen = merge_newest(list(answers.values()))
+        seen = yield from search.where_likely(side)
         scans = seen.newest is None or now - seen.newest.instant > _nanoseconds(self.max_age)
         if scans:
             seen = yield from Scan(
@@ -112,7 +109,8 @@ class Freshness(Rule):
             verdict += "; the values have no zone, so UTC is assumed"
         when = f"{_span(age)} old" if age >= 0 else f"{_span(-age)} in the future"
         # A filter or an ignored value may hide a newer row in a block that was not read.
-        is_newest = scanned or not (side.scope.filters or seen.ignored)
+        is_newest = scanned or (has_statistics(side) and not (side.scope.filters or seen.ignored))
+        among = "" if scanned or has_statistics(side) else " among the last rows"
         value = MeasuredValue(
             of="seconds of age",
             lower=age if is_newest else None,
@@ -121,7 +119,7 @@ class Freshness(Rule):
             quotes_data=True,
         )
         return finding(
-            f"the newest value, {self._shown(seen.newest)}, is {when}, {verdict}{ignored}",
+            f"the newest value{among}, {self._shown(seen.newest)}, is {when}, {verdict}{ignored}",
             [seen.newest.example] if stale else [],
             decoded=decoded,
             without_values=f"the newest value's age is {verdict}{ignored_plainly}",

@@ -15,14 +15,16 @@ from dataspot.datasets.reading import UnitReader, spans_of
 from dataspot.datasets.rows import Rows
 from dataspot.errors import ValueInDataError
 from dataspot.methods.group_counts import numbered
-from dataspot.methods.scope import Scope
+from dataspot.methods.scope import Scope, Side, fetch
 from dataspot.methods.tally import Example, examples_of
-from dataspot.requests import chained
+from dataspot.requests import Steps, Visit, chained
 from dataspot.rules.literals import refuse_inferred_text
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import is_text, zone_of
 from dataspot.values.parsing import parse_moments
 from dataspot.values.times import localize, tick, ticks
+
+_LAST_ROWS = 1000
 
 
 class TimedRow(NamedTuple):
@@ -40,14 +42,29 @@ class Newest(NamedTuple):
     """Of those that are."""
 
 
+def has_statistics(side: Side) -> bool:
+    return side.dataset.seekable and side.dataset.table is None
+
+
 @dataclass(frozen=True)
 class Search:
-    """The part that runs on workers."""
+    """All but `where_likely` runs on workers."""
 
     scope: Scope
     field: pa.Field
     horizon: int
     """The latest instant that counts."""
+
+    def where_likely(self, side: Side) -> Steps[Newest]:
+        """The newest value where statistics point, or else in a large table's last rows."""
+        dataset, name = side.dataset, self.field.name
+        if has_statistics(side) and not is_text(self.field.type):
+            units = self.promising(dataset.claims(name).highs)
+            answers = yield from Visit(dataset, dict.fromkeys(units, self.in_best_blocks))
+            return merge_newest(list(answers.values()))
+        if dataset.table is not None and dataset.table.is_large:
+            return self.among((yield from fetch(side, [name], dataset.table.last_rows(_LAST_ROWS))))
+        return Newest()
 
     def promising(self, highs: Sequence[Any]) -> list[int]:
         """The run with the greatest maximum, and the best whose maximum is within the horizon."""

@@ -13,6 +13,12 @@ def is_database_url(text: str) -> bool:
     return _SCHEME.match(text) is not None
 
 
+def sqlite_file(url: str) -> str | None:
+    """The path in a SQLite URL, as it is written."""
+    found = re.fullmatch(r"(?is)sqlite(?:\+\w+)?:///([^\0]+)", url)
+    return found[1] if found else None
+
+
 def checked_url(url: str) -> str:
     """The URL with its usual scheme. Raises ValueError."""
     url = url.strip()
@@ -20,7 +26,7 @@ def checked_url(url: str) -> str:
         raise ValueError("write it like postgresql://user@host/shop or sqlite:///shop.db.")
     rest = url[scheme.end() :]
     if scheme[1].lower() == "sqlite":
-        if not re.fullmatch(r"/[^\0]+", rest):
+        if not sqlite_file(url):
             raise ValueError("write sqlite:///shop.db, or sqlite:////data/shop.db from the root.")
         return f"sqlite://{rest}"
     # libpq would take a piece of such a password for the host, and print it.
