@@ -226,6 +226,7 @@ def test_the_message_says_where_the_distributions_differ_most():
         "KS distance from b is 40%, over the tolerance of 10%; "
         "differs most at k <= 4 (100% of rows, against 60% in b)"
     )
+    assert between([1], [2]).message.startswith("KS distance from b is 100%, over the tolerance")
     result = between(["x", "y", "z"], ["x", "x", "x", "y"])
     assert result.message == (
         "total variation distance from b is 41.7%, over the tolerance of 10%; "

@@ -27,6 +27,7 @@ from dataspot.values.shown import shown
 COPIES = "\0copies"
 _MEASURED = ("number", "instant", "time", "duration")
 _MAX_LABEL = 60
+_WORDS = {32: pa.int32(), 64: pa.int64()}
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,13 @@ class Column:
         values = rows.table[self.field.name]
         if (live := self.scope.masks(rows)[0]) is not None:
             values = values.filter(live)
-        return self._counts(whole(values), None)
+        values = whole(values)
+        words = _WORDS.get(values.type.bit_width) if family(values.type) in _MEASURED else None
+        if words is None or values.null_count or not len(values):
+            return self._counts(values, None)
+        # NumPy sorts integers several times faster than Arrow hashes them.
+        distinct, copies = np.unique(values.view(words).to_numpy(), return_counts=True)
+        return pa.table({"value": pa.array(distinct).view(values.type), COPIES: copies})
 
     def merge(self, counts: Sequence[pa.Table]) -> pa.Table:
         if not counts:

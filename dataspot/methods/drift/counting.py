@@ -31,6 +31,8 @@ from dataspot.values.arrays import whole
 CENSUS_BYTES = 3_000_000
 """What one task's first pass may keep: 125,000 distinct numbers."""
 _FEWEST_KEPT = 256
+_MERGED_AT_ONCE = 4
+"""Merging takes several times the memory of its parts."""
 _ALL_HASHES = 2**64 - 1
 
 
@@ -60,6 +62,9 @@ def _count_batch(column: Column, most: int, rows: Rows) -> Census:
 def _merge(column: Column, most: int, parts: list[Census]) -> Census:
     if len(parts) == 1:
         return parts[0]
+    if len(parts) > _MERGED_AT_ONCE:
+        halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+        parts = [_merge(column, most, half) for half in halves]
     counts = column.merge([part.counts for part in parts])
     limit = min((part.limit for part in parts), default=_ALL_HASHES)
     return _capped(column, most, Census(counts, sum(part.rows for part in parts), limit))
