@@ -40,7 +40,7 @@ class GroupCounts:
     @classmethod
     def of_one(cls, per: Sequence[str], rows: Rows, bad: np.ndarray) -> GroupCounts:
         """`of`, for rows that are known to be one group."""
-        member = rows.take(bad.argmax(keepdims=True))
+        member = rows.take(np.array([bad.argmax()]))
         return cls(per, member, np.array([len(rows)]), np.array([np.count_nonzero(bad)]))
 
     @classmethod

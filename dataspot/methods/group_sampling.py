@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -62,7 +62,7 @@ def group_samplers(check: Check, goal: Goal, partitions: Partitions) -> Steps[li
 
 @dataclass(frozen=True)
 class _Judge(Request[np.ndarray]):
-    """What a group asks of the `GroupSampler`, which answers it without the engine's knowledge."""
+    """Rows that a group needs judged. The `GroupSampler` answers this, not the engine."""
 
     rows: np.ndarray
     settles: bool
@@ -111,6 +111,7 @@ class _Group(TrialSampler):
         return outcomes
 
     def _pilot_pays(self, draws: int, allowed_work: float) -> bool:
+        """The planner has already weighed the first draws of all groups against a scan."""
         return False
 
 
@@ -177,9 +178,9 @@ class GroupSampler(Sampler):
         asking: dict[int, _Judge] = {}
         each: dict[int, Measurement] = {}
 
-        def resume(number: int, how: Callable[[Generator[Any, Any, Any]], Any]) -> None:
+        def resume(number: int, step: Callable[[Any], Any], given: Any) -> None:
             try:
-                asking[number] = how(runs[number])
+                asking[number] = step(given)
             except StopIteration as stop:
                 asking.pop(number, None)
                 each[number] = stop.value
@@ -187,13 +188,14 @@ class GroupSampler(Sampler):
         trials = first_look(self.goal).trials
         for position in (yield from self._judging.hunt(joined([]), trials)).tolist():
             self._groups[self._partitions.of_file[position >> ROW_BITS]].to_hunt.append(position)
-        for number in range(len(runs)):
-            resume(number, next)
+        self._share_witnesses()
+        for number, run in enumerate(runs):
+            resume(number, run.send, None)
         stopped = None
         try:
             while asking and not any(map(self._fails, each.values())):
                 for number, outcomes in (yield from self._answers(asking)).items():
-                    resume(number, lambda run, answer=outcomes: run.send(answer))  # type: ignore[misc]
+                    resume(number, runs[number].send, outcomes)
         except OverBudget:
             stopped = Stop.MAX_BYTES
         except TooLarge:
@@ -201,7 +203,7 @@ class GroupSampler(Sampler):
                 raise
             stopped = Stop.SCAN_IS_CHEAPER
         for number in list(asking):  # Told that it may read no more, a group gives its last look.
-            resume(number, lambda run: run.throw(OverBudget()))
+            resume(number, runs[number].throw, OverBudget())
         return each, stopped
 
     def _answers(self, asking: dict[int, _Judge]) -> Steps[dict[int, np.ndarray]]:
@@ -210,13 +212,17 @@ class GroupSampler(Sampler):
         rows = drawn or {number: asked.rows for number, asked in asking.items()}
         judge = self._judging.judge if drawn else self._judging.settle
         outcomes = yield from judge(joined(rows.values()))
+        self._share_witnesses()
+        ends = np.cumsum([len(some) for some in rows.values()])
+        return dict(zip(rows, np.split(outcomes, ends[:-1]), strict=True))
+
+    def _share_witnesses(self) -> None:
+        """Tells each group how many violations were seen in its files."""
         counts = Counter[int]()
         for file, count in self.seen.tally.by_file.items():
             counts[self._partitions.of_file[file]] += count
         for number, count in counts.items():
             self._groups[number].seen.replace("group", ViolationCount(count=count))
-        ends = np.cumsum([len(some) for some in rows.values()])
-        return dict(zip(rows, np.split(outcomes, ends[:-1]), strict=True))
 
     def _scan(self, numbers: set[int], each: dict[int, Measurement]) -> Steps[ViolationCount]:
         """Replaces these groups' results by full counts, and gives all the violations seen."""
@@ -227,10 +233,8 @@ class GroupSampler(Sampler):
         for number in numbers:
             del each[number]  # One without a row in scope is no group.
         if groups := counted.groups:
-            for position, rows, violations in zip(
-                *(a.tolist() for a in (groups.members.positions, groups.rows, groups.violations)),
-                strict=True,
-            ):
+            counts = np.stack([groups.members.positions, groups.rows, groups.violations], 1)
+            for position, rows, violations in counts.tolist():
                 number, rate = self._partitions.of_file[position >> ROW_BITS], violations / rows
                 self._groups[number].culprit = position if violations else None
                 each[number] = Measurement(

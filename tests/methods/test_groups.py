@@ -139,3 +139,11 @@ def test_two_tolerances_read_one_sequence_of_looks(bad, warns, fails):
     assert (found.upper <= 0.05, found.upper <= 0.4) == (not warns, not fails)
     looks = int(np.log2(found.trials / clean_trials_needed(0.05, 0.025))) + 1
     assert (len(engine.drawn), found.alpha) == (found.trials, 0.05 / 2**looks)
+
+
+def test_an_earlier_witness_fails_its_group_even_without_draws():
+    engine = engine_with([2001])
+    sampler = engine.sampler(RULE | {"max_draws": 2}, "rows per group")
+    engine.run(sampler.look_at(every_position(sampler.side.dataset)[[2001]]))
+    found = engine.run(sampler.run(np.inf))
+    assert sampler.goal.failing_groups(found.groups).tolist() == [1]
