@@ -16,7 +16,8 @@ from dataspot.engine.frames import is_dask, is_frame
 from dataspot.engine.run import run_suite, session
 from dataspot.engine.suite import Suite
 from dataspot.errors import ConfigError, DataspotError, suggest
-from dataspot.reports.folder import latest_report
+from dataspot.reports.folder import ReportFolder, latest_report
+from dataspot.reports.history import with_history
 from dataspot.results import Findings, RuleResult
 from dataspot.storage.stores import is_url
 
@@ -110,6 +111,7 @@ def validate(
     select: str | Sequence[str] | None = None,
     recheck: Findings | str | os.PathLike[str] | None = None,
     since: Findings | str | os.PathLike[str] | None = None,
+    history: str | os.PathLike[str] | None = None,
     scheduler: Any = None,
 ) -> Report:
     """Checks data against the rules of `config`: a YAML file's path, or a mapping of its shape.
@@ -120,7 +122,8 @@ def validate(
     cluster or address; by default the ambient client, or else threads.
 
     `since` is an earlier report, or a folder of them. Rules that passed there, and can be judged
-    file by file, check only the files that are new or changed.
+    file by file, check only the files that are new or changed. `history` is a folder of earlier
+    reports, local or remote. They give baselines and past verdicts, and this run's is added.
 
     A wrong config or argument raises ConfigError. Whatever is wrong with the data, even a file
     that cannot be read, is in the report: see `Report.raise_for_status`.
@@ -131,12 +134,17 @@ def validate(
         raise ConfigError(cause, "since=")
     if isinstance(since, str | os.PathLike):
         since = latest_report(since)
+    if not isinstance(history, str | os.PathLike | None):
+        raise ConfigError(f"this must be a path, not {type(history).__name__}", "history=")
     suite, frames, scheduler = _prepared(
         config, datasets, variables, as_of, select, mode, scheduler
     )
-    with session(suite, scheduler, frames) as current:
+    folder = None if history is None else ReportFolder.at(history)
+    with session(with_history(suite, folder), scheduler, frames) as current:
         run_seed = secrets.token_hex(4) if seed in (None, "") else str(seed)
         findings = run_suite(current, run_seed, earlier, since=since)
+    if folder is not None:
+        folder.add(findings)
     return Report(**vars(findings))
 
 

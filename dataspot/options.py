@@ -139,11 +139,13 @@ Values = Annotated[
 
 if TYPE_CHECKING:
     from dataspot.sql import Aggregate as SqlAggregate
+    from dataspot.sql import Aggregate as SqlMeasure
     from dataspot.sql import Expression as JoinSql
     from dataspot.sql import Expression as Sql
 else:
     Sql = _sql(partial(_parsed, "parse"))
     JoinSql = _sql(partial(_parsed, "parse", qualifiers=("this", "other")))
     SqlAggregate = _sql(partial(_parsed, "parse_aggregate"))
+    SqlMeasure = _sql(partial(_parsed, "parse_aggregate", quantiles=True))
 
-__all__ = ["JoinSql", "Sql", "SqlAggregate"]
+__all__ = ["JoinSql", "Sql", "SqlAggregate", "SqlMeasure"]

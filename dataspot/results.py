@@ -195,6 +195,8 @@ class RuleResult:
     """A capped list, in order of key or of time. Empty where `witnesses` hides values."""
     past_verdicts: list[PastVerdict] = field(default_factory=list)
     """A capped list, oldest first, without this run's."""
+    history_key: str | None = None
+    """Tells which rule of another report measures the same."""
     scope_fingerprint: str | None = None
     """Of the files and filter that gave `value`: runs that share it count once in a baseline."""
     distributions: Distributions | None = None

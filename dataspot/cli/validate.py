@@ -33,6 +33,11 @@ class _Validate(click.Command):
 @click.option("--seed", metavar="TEXT", help="Repeat a run's draws. Default: a fresh seed.")
 @click.option("--recheck", metavar="REPORT.json", help="Look at that run's witnesses first.")
 @since_option
+@click.option(
+    "--history",
+    metavar="DIR",
+    help="A folder of earlier reports, for baselines and past verdicts. This run's is added.",
+)
 @scheduler_option
 def validate(
     format: str,
@@ -40,6 +45,7 @@ def validate(
     seed: str | None,
     recheck: str | None,
     since: str | None,
+    history: str | None,
     scheduler: str | None,
     **config: Any,
 ) -> None:
@@ -53,7 +59,11 @@ def validate(
         void_older(destinations)
     suite = load_suite(**config)
     from dataspot.engine.run import run_suite, session
+    from dataspot.reports.folder import ReportFolder
+    from dataspot.reports.history import with_history
 
+    folder = None if history is None else ReportFolder.at(history)
+    suite = with_history(suite, folder)
     for destination in destinations:
         refuse_inputs(destination, suite)
         reports.check_destination(destination)
@@ -67,6 +77,8 @@ def validate(
     ):
         findings = run_suite(current, seed or secrets.token_hex(4), earlier, since=base)
     show(reports.render(findings, format, color=wants_color()))
+    if folder is not None:
+        folder.add(findings)
     # The JSON goes last: if another cannot be written, no report is left for `verify` to accept.
     for destination in sorted(destinations, key=saved.__contains__):
         reports.write(findings, destination)

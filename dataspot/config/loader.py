@@ -25,7 +25,7 @@ from dataspot.engine.suite import Entry, Suite
 from dataspot.errors import ConfigError, suggest
 from dataspot.results import Invocation
 from dataspot.rules.base import Defaults, Rule
-from dataspot.rules.registry import kinds, rule_class
+from dataspot.rules.registry import kinds, kinds_among
 from dataspot.yaml_tree import Node
 
 if TYPE_CHECKING:
@@ -76,9 +76,8 @@ def load(
         for rule in rules:
             with mistakes.noted():
                 built = _rule(rule, values)
-                entries.append(
-                    Entry("", name, built, rule.place, definition_of(rule, built, values))
-                )
+                definition, key = definition_of(rule, built, values), _history_key(rule, built)
+                entries.append(Entry("", name, built, rule.place, definition, key))
                 _check_references(entries[-1], known)
     mistakes.raise_any()
     if not entries:
@@ -188,7 +187,7 @@ def _rule(node: Node, values: Variables) -> Rule:
         hint = "Write it like `- unique: id`, with a space after the colon."
         raise ConfigError("a rule must be a mapping", node.place, hint)
     items = dict(node.value)
-    found = {key: cls for key in items if (cls := rule_class(key))}
+    found = kinds_among(items)
     if len(found) > 1:
         first, second = list(found)[:2]
         raise ConfigError(
@@ -211,6 +210,17 @@ def _rule(node: Node, values: Variables) -> Rule:
     refuse_unknown(items, keys_of(cls), f"`{kind}`")
     expanded = values.expand(Node({"subject": subject} | items, node.place), sql_keys(cls))
     return build(cls, expanded, f"`{kind}`", kind)
+
+
+def _history_key(node: Node, rule: Rule) -> str:
+    """Of the subject and the filter as they are written, since `${TODAY}` changes every day."""
+    if isinstance(node.value, dict):
+        written = [node.value[key].plain() for key in (rule.kind, "where") if key in node.value]
+    else:
+        written = [rule.subject, rule.where]
+    return _digest([rule.id, rule.kind, [getattr(part, "text", str(part)) for part in written]])[
+        :16
+    ]
 
 
 def _check_references(entry: Entry, datasets: Collection[str]) -> None:

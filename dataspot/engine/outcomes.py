@@ -18,7 +18,6 @@ from dataspot.engine.rounds import Runner
 from dataspot.engine.suite import Entry
 from dataspot.errors import ConfigError, OverBudget, ValueInDataError
 from dataspot.methods.check import Check, Goal, Measurement
-from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.tally import MAX_EXAMPLES, Example
 from dataspot.methods.top_values import TOP_VALUES
 from dataspot.results import (
@@ -151,8 +150,8 @@ def _measured(entry: Entry, result: RuleResult, measured: Sequence[Measured]) ->
         if found.groups is not None:
             failing = group_outcomes.failing_groups(found.groups, goal, rule.witnesses == "values")
             result = replace(result, groups=failing)
-    if values := [found.value for found in all_found if found.value is not None]:
-        result = _with_value(result, values[0], rule.witnesses == "values")
+    if valued := next((found for found in all_found if found.value is not None), None):
+        result = _with_value(entry, result, valued)
     if compared := next(filter(None, (found.distributions for found in all_found)), None):
         if rule.witnesses != "values":
             compared = replace(compared, shares=[replace(s, label=None) for s in compared.shares])
@@ -183,12 +182,23 @@ def _excess_in_all(measured: Sequence[Measured], most: int | None) -> str | None
     return f"{sum(counts):,} violations in all, over the limit of {most:,}"
 
 
-def _with_value(result: RuleResult, value: MeasuredValue, show_data: bool) -> RuleResult:
+def _with_value(entry: Entry, result: RuleResult, found: Measurement) -> RuleResult:
+    value, show_data = found.value, entry.rule.witnesses == "values"
+    assert value is not None
+    # The labels of groups are their keys.
+    drawn = value.series and (show_data or not (value.quotes_data or value.series_of == "groups"))
+
     def reported(item: Any) -> JsonScalar | None:
         return _json_scalar(item) if show_data or not value.quotes_data else None
 
     return replace(
         result,
+        trials=found.trials,
+        alpha=found.alpha,
+        series=list(value.series) if drawn else [],
+        series_of=value.series_of if drawn else None,
+        history_key=entry.history_key if value.fingerprint else None,
+        scope_fingerprint=value.fingerprint,
         value_of=value.of,
         value=reported(value.exact),
         value_lower=reported(value.lower),

@@ -111,6 +111,8 @@ def run_suite(
     results = [described_rule(suite, *pair) for pair in zip(suite.entries, results, strict=True)]
     datasets = [described_dataset(suite, current.catalog.source(d.name), d) for d in datasets]
     rules = [recheck.remembered(result) for result in results]
+    if suite.history is not None:
+        rules = suite.history.with_past_verdicts(rules)
     return Findings(
         verdict=gate_verdict(rules),
         seed=seed,

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dataspot.datasets.spec import DatasetSpec
+from dataspot.engine.history import History
 from dataspot.results import Invocation
 from dataspot.rules.base import Context, Rule
 from dataspot.storage.stores import without_secrets
@@ -24,6 +26,8 @@ class Entry:
     """Where the config states it."""
     definition: dict[str, Any] | None = field(default=None, repr=False, compare=False)
     """Its keys as configured. They can hold the suite's `secrets`."""
+    history_key: str = ""
+    """Finds its value in earlier reports, where its bounds, variables or generated id differ."""
 
     @property
     def default_id(self) -> str:
@@ -56,6 +60,7 @@ class Suite:
     """Variables that paths or rules use, and that a report must not quote."""
     all_entries: list[Entry] = field(default_factory=list)
     """Also those that were not selected, without the config's defaults."""
+    history: History | None = field(default=None, repr=False, compare=False)
 
     def folder_of(self, dataset: str) -> Path:
         """What the paths and modules of this dataset and of its rules are relative to."""
@@ -65,7 +70,8 @@ class Suite:
         return entry.rule.attachments(self.folder_of(entry.dataset))
 
     def context(self, entry: Entry) -> Context:
-        return Context(entry.dataset, self.as_of, self.folder_of(entry.dataset))
+        history = None if self.history is None else partial(self.history.runs_of, entry)
+        return Context(entry.dataset, self.as_of, self.folder_of(entry.dataset), history)
 
     def with_paths(self, paths: Mapping[str, Sequence[str]]) -> Suite:
         """With these datasets read from other places than the config says."""

@@ -141,7 +141,8 @@ class Goal:
         if found.broken:
             return "fail"
         if found.value is not None:
-            return found.value.verdict()
+            verdict = found.value.verdict()
+            return "inconclusive" if found.stopped and verdict == "pass" else verdict
         if found.lower is None or found.upper is None:
             return "pass"
         if self.max_violations is not None:
@@ -181,6 +182,8 @@ class Check(ABC):
     """Completes "a.parquet ... b.parquet", for an example and the row it conflicts with."""
     exact_method = "scan"
     has_rate = True
+    why_unsampled = "it has no rate to sample"
+    """What `plan` says unless it `can_sample`."""
     costly = False
     """Whether sampling can pay even on small data, as when each row calls user code."""
     adds_up = True

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from dataspot.results import GroupValue, Verdict
+from dataspot.results import GroupValue, SeriesPoint, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +25,14 @@ class MeasuredValue:
     failing_groups: tuple[GroupValue, ...] = ()
     quotes_data: bool = False
     """Whether `witnesses: locations` and `none` must keep the value out of reports."""
+    estimated: bool = False
+    """A sample gives no exact value, even if the ends of its interval meet."""
+    undecided: bool = False
+    """It cannot pass, as when it is null."""
+    series: tuple[SeriesPoint, ...] = ()
+    series_of: Literal["groups", "runs"] | None = None
+    fingerprint: str | None = None
+    """Of the data that it was measured on."""
 
     @classmethod
     def exactly(cls, value: Any, **fields: Any) -> MeasuredValue:
@@ -32,6 +40,8 @@ class MeasuredValue:
 
     @property
     def exact(self) -> Any:
+        if self.estimated:
+            return None
         return self.lower if self.lower is self.upper or self.lower == self.upper else None
 
     def verdict(self) -> Verdict:
@@ -43,7 +53,7 @@ class MeasuredValue:
             return "fail"
         high_enough = self.min is None or (self.lower is not None and self.lower >= self.min)
         low_enough = self.max is None or (self.upper is not None and self.upper <= self.max)
-        return "pass" if high_enough and low_enough else "inconclusive"
+        return "pass" if high_enough and low_enough and not self.undecided else "inconclusive"
 
 
 def _less(first: Any, second: Any) -> bool:

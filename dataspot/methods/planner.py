@@ -39,7 +39,7 @@ def plan(check: Check, goal: Goal) -> Steps[Plan]:
         return Plan(check.exact_method, None, scan, scan, reason)
 
     if not check.can_sample:
-        return exact("it has no rate to sample")
+        return exact(check.why_unsampled)
     if goal.mode == "exact":
         return exact("`mode: exact` counts every row")
     if not dataset.expected_rows:
@@ -105,7 +105,8 @@ def decide(
             except TooSparse:
                 found = replace(found, seen=sampler.seen.tally, stopped=Stop.TOO_SPARSE)
             if failure_stands and goal.gate.verdict(found) == "pass":
-                found = replace(found, upper=1.0, stopped=Stop.EARLIER_FAILURE, remark=None)
+                upper = 1.0 if check.has_rate else None
+                found = replace(found, upper=upper, stopped=Stop.EARLIER_FAILURE, remark=None)
             if not scans or goal.verdict(found) != "inconclusive":
                 return found
         try:

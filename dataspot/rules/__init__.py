@@ -20,6 +20,7 @@ __all__ = [
     "Freshness",
     "Group",
     "Matches",
+    "Measure",
     "NotNull",
     "OrderConsistent",
     "Pandera",
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from dataspot.rules.freshness import Freshness
     from dataspot.rules.group import Group
     from dataspot.rules.matches import Matches
+    from dataspot.rules.measure import Measure
     from dataspot.rules.not_null import NotNull
     from dataspot.rules.order_consistent import OrderConsistent
     from dataspot.rules.pandera import Pandera

@@ -20,6 +20,7 @@ from dataspot.methods.row_check import Faults, RowCheck, RowTest
 from dataspot.methods.scope import Nulls, Side, open_sides
 from dataspot.options import Count, Names, Options, Share, Size, Sql, Tags, Typed
 from dataspot.requests import Steps, Want
+from dataspot.results import RuleResult
 from dataspot.rules.arguments import require_kind, wrong_argument
 from dataspot.rules.by_file import ByFile
 from dataspot.rules.elements import ElementTest, any_of, element_side, list_of
@@ -70,11 +71,22 @@ class Defaults(Options):
 
 
 @dataclass(frozen=True)
+class PastRun:
+    """A rule's result in an earlier report."""
+
+    as_of: str
+    data_fingerprint: str
+    result: RuleResult
+
+
+@dataclass(frozen=True)
 class Context:
     dataset: str
     as_of: datetime
     folder: Path
     """Of the config: where its schema files and modules are."""
+    history: Callable[[], Iterable[PastRun]] | None = None
+    """Under `--history`: gives the runs in which the rule measured its value, newest first."""
 
 
 class Rule(Defaults):

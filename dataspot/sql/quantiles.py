@@ -23,6 +23,11 @@ def has_midpoints(values: pa.Array) -> bool:
     return kind(values) in _CONTINUOUS
 
 
+def interpolates(fold: Fold, values: pa.Array) -> bool:
+    """The median of text, say, is one of its values."""
+    return fold.function != "quantile_disc" and has_midpoints(values)
+
+
 def ranks(share: Fraction, counts: np.ndarray, interpolated: bool) -> np.ndarray:
     """Two rows: for each group, the ranks from 0 of the terms below and above its quantile."""
     sizes = np.maximum(counts, 1).astype(object)  # Python's integers, which cannot overflow.

@@ -1,0 +1,1 @@
+"""How the value of SQL over aggregates is found: from metadata, by scans, or by sampling."""

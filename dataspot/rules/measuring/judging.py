@@ -1,0 +1,266 @@
+"""From a measure's values to its verdict, its message and what the report draws."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dataspot import figures
+from dataspot.keys.codec import own_codec
+from dataspot.keys.order import ranks
+from dataspot.methods.check import Measurement
+from dataspot.methods.facts import finding
+from dataspot.methods.group_counts import group_name
+from dataspot.methods.measured_value import MeasuredValue
+from dataspot.methods.measures.exact import Values
+from dataspot.methods.tally import MAX_EXAMPLES, Example, examples_of
+from dataspot.results import GroupValue, SeriesPoint, Verdict
+from dataspot.rules.closeness import differs
+from dataspot.rules.measuring.comparisons import Comparison
+from dataspot.rules.measuring.limits import Limits, in_words, reported
+from dataspot.values.families import family
+from dataspot.values.plain import plain
+
+MAX_POINTS = 100
+_Outcome = Literal["fail", "null", "empty", "pass"]
+_GRAVITY: tuple[_Outcome, ...] = ("fail", "null", "empty", "pass")
+
+
+class _Judged(NamedTuple):
+    outcome: _Outcome
+    reason: str = ""
+    """Never quotes data."""
+
+
+class _Group(NamedTuple):
+    """A judged group, as a report shows it."""
+
+    example: Example
+    value: Any
+    expected: Any
+    judged: _Judged
+
+    @property
+    def label(self) -> str:
+        return group_name(self.example.values or {})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judge:
+    field: pa.Field
+    """Named by the measure's SQL, with the type of its value."""
+    limits: Limits
+    zones: tuple[str | None, str | None]
+    has_groups: bool
+    """Whether `per` is set, so that no single value stands for the rule."""
+    by_file: bool
+    """Whether a group's position names a file that belongs to it alone."""
+    allow_empty: bool
+    quotes_data: bool
+
+    def exact(self, compared: Comparison, decoded: bool) -> Measurement:
+        judged, lonely = self._judged(compared), compared.lonely
+        outcomes = np.array([_GRAVITY.index(each.outcome) for each in judged], int)
+        order = _key_order(compared.own)
+        gravest = order[np.argsort(outcomes[order], kind="stable")]
+        groups = self._groups(compared, judged, gravest[:MAX_EXAMPLES])
+        extra = [] if lonely is None else _lonely_groups(lonely, compared.lonely_note)
+        groups = sorted([*groups, *extra], key=lambda group: _GRAVITY.index(group.judged.outcome))
+        counts = np.bincount(outcomes, minlength=len(_GRAVITY))
+        counts[0] += 0 if lonely is None else len(lonely.rows)
+        outcome = groups[0].judged.outcome if groups else self._without_rows().outcome
+        failing = [g for g in groups if g.judged.outcome == "fail" and g.example.values]
+        single = groups[0] if groups and not self.has_groups else None
+        value = MeasuredValue.exactly(
+            single and single.value,
+            of=self.field.name,
+            expected=single and single.expected,
+            failing_groups=tuple(
+                GroupValue(g.example.values, g.value, g.expected) for g in failing
+            ),
+            undecided=outcome == "null",
+            quotes_data=self.quotes_data,
+            series=tuple(self._series(compared, judged, order, gravest)),
+            series_of="groups" if compared.own.keys.table.num_columns else "runs",
+        )
+        remarks = [self._remark(compared, groups, counts, shown) for shown in (True, False)]
+        examples = [replace(group.example, note=group.judged.reason) for group in failing]
+        return finding(
+            remarks[0],
+            examples or outcome == "fail",
+            decoded=decoded,
+            empty=outcome == "empty",
+            without_values=remarks[1],
+            value=value,
+        )
+
+    def sampled(self, confidence: float, ends: pa.Array | None) -> Measurement:
+        """Passes only if both ends are within the bounds, and fails if both are on one side."""
+        name, limits = self.field.name, self.limits
+        value = MeasuredValue(of=name, estimated=True, undecided=True, quotes_data=self.quotes_data)
+        if ends is None:
+            remark = f"too few draws have a value to bound {name}"
+            return Measurement(basis="sampled", method="", value=value, remark=remark)
+        # NaN sorts last, so the upper end alone can be NaN and the value still a number.
+        first, second = (limits.beyond(end) if end == end else "NaN" for end in plain(ends))
+        broken, passes = first is not None and first == second, not (first or second)
+        reason = first if broken else limits.in_words
+        if not (broken or passes):
+            reason = f"not clearly {reason}".replace("not clearly not", "possibly")
+        lower, upper = reported(ends)
+        sure = f"at {figures.setting(confidence)} confidence"
+        value = replace(value, lower=lower, upper=upper, undecided=not (broken or passes))
+        if family(ends.type) == "number" and not self._may_not_draw(lower, upper):
+            verdict: Verdict = "fail" if broken else value.verdict()
+            low, high = limits.band(None)
+            middle = (lower + upper) / 2
+            point = SeriesPoint(label="", value=middle, min=low, max=high, verdict=verdict)
+            value = replace(value, series=(point,), series_of="runs")
+        return Measurement(
+            basis="sampled",
+            method="",
+            value=value,
+            broken=broken,
+            remark=f"{name} is {in_words(lower)} to {in_words(upper)} {sure}, {reason}",
+            remark_without_values=f"{name} is {reason}, {sure}",
+        )
+
+    @staticmethod
+    def _may_not_draw(*ends: Any) -> bool:
+        return any(isinstance(end, str) for end in ends)
+
+    def _judged(self, compared: Comparison) -> list[_Judged]:
+        own, size = compared.own, len(compared.own.rows)
+        expected, wrong = [None] * size, np.zeros(size, bool)
+        if compared.expected is not None and not pa.types.is_null(compared.expected.type):
+            expected = plain(compared.expected)
+            if not self.limits.by_ratio:
+                rtol, atol = self.limits.rtol, np.full(size, self.limits.atol, float)
+                if rtol is None:
+                    atol += own.rounding + compared.rounding
+                wrong = differs(self.field, own.values, compared.expected, rtol, atol, self.zones)
+        theirs = [None] * size if compared.other_rows is None else compared.other_rows.tolist()
+        cases = zip(plain(own.values), expected, wrong, own.rows.tolist(), theirs, strict=True)
+        return [self._one(compared, *case) for case in cases]
+
+    def _one(
+        self,
+        compared: Comparison,
+        value: Any,
+        expected: Any,
+        differing: bool,
+        rows: int,
+        other_rows: int | None,
+    ) -> _Judged:
+        if other_rows == -1:
+            return _Judged("fail", f"not {compared.against}")
+        if value != value or expected != expected:
+            return _Judged("fail", "NaN is within no bounds")
+        if value is None:
+            if rows or other_rows or expected is not None:
+                return _Judged("null", "which decides nothing" if rows else "no row is in scope")
+            return _Judged("empty", "no row is in scope")
+        if complaint := self.limits.beyond(value):
+            return _Judged("fail", complaint)
+        if compared.expected is not None and expected is None:
+            return _Judged("empty" if other_rows is None else "null", compared.no_counterpart)
+        if differing:
+            return _Judged("fail", self.limits.difference_in_words)
+        if self.limits.by_ratio and (complaint := self.limits.off_ratio(value, expected)):
+            return _Judged("fail", complaint)
+        if not compared.own.keys.table.num_columns and 0 in (rows, other_rows):
+            return self._without_rows()
+        return _Judged("pass", self.limits.in_words)
+
+    def _without_rows(self) -> _Judged:
+        """No rows are what `max: 0` asks for. Otherwise a wrong filter could pass unnoticed."""
+        wanted = self.limits.max is not None and self.limits.max.value == 0
+        return _Judged("pass" if wanted else "empty", "no row is in scope")
+
+    def _groups(
+        self, compared: Comparison, judged: Sequence[_Judged], picks: np.ndarray
+    ) -> list[_Group]:
+        own = compared.own.take(picks)
+        expected = (
+            pa.nulls(len(picks)) if compared.expected is None else compared.expected.take(picks)
+        )
+        columns = _examples(own, self.by_file), reported(own.values), reported(expected)
+        return [_Group(*row, judged[pick]) for *row, pick in zip(*columns, picks, strict=True)]
+
+    def _remark(
+        self, compared: Comparison, groups: list[_Group], counts: np.ndarray, show_values: bool
+    ) -> str:
+        name, total = self.field.name, figures.count(int(counts.sum()), "group")
+        if not groups:
+            return "no row is in scope"
+        group, (outcome, reason) = groups[0], groups[0].judged
+        if self.has_groups and outcome == "pass":
+            versus = "" if compared.expected is None else f"as expected {compared.against}"
+            return f"{name} is {' and '.join(filter(None, [reason, versus]))} in each of {total}"
+        place = f" for {group.label}" if group.label and show_values else ""
+        text = f"{name}{place}"
+        if (show_values or not self.quotes_data) and reason != compared.lonely_note:
+            bounds = (bound.value for bound in (self.limits.min, self.limits.max) if bound)
+            text += f" is {in_words(group.value, group.expected, *bounds)}"
+            if group.expected is not None:
+                text += f" against {in_words(group.expected, group.value)} {compared.against}"
+            text = ", ".join(filter(None, [text, reason]))
+        elif group.expected is not None and reason != compared.lonely_note:
+            text += f" against its value {compared.against}: {reason or 'as expected'}"
+        else:
+            text += f": {reason}"
+        if not self.has_groups:
+            return text
+        fault = "out of bounds" if outcome == "fail" else "undecided"
+        return f"{counts[_GRAVITY.index(outcome)]:,} of {total} {fault}; {text}"
+
+    def _series(
+        self, compared: Comparison, judged: list[_Judged], order: np.ndarray, gravest: np.ndarray
+    ) -> list[SeriesPoint]:
+        """The last groups in order of key, and always those that the report lists as failing."""
+        if family(self.field.type) != "number":
+            return []
+        failing = [pick for pick in gravest[:MAX_EXAMPLES] if judged[pick].outcome == "fail"]
+        others = order[~np.isin(order, failing)][len(failing) - MAX_POINTS :]
+        picks, points = order[np.isin(order, [*failing, *others])], []
+        if compared.earlier is not None and not self.has_groups:
+            earlier = compared.earlier.take(np.arange(len(compared.earlier.rows))[1 - MAX_POINTS :])
+            for example, value in zip(_examples(earlier), reported(earlier.values), strict=True):
+                points.append(SeriesPoint(label=group_name(example.values or {}), value=value))
+        for group in self._groups(compared, judged, picks):
+            low, high = self.limits.band(group.expected)
+            verdict = self._verdict(group.judged.outcome)
+            points.append(
+                SeriesPoint(
+                    label=group.label, value=group.value, min=low, max=high, verdict=verdict
+                )
+            )
+        return points
+
+    def _verdict(self, outcome: _Outcome) -> Verdict:
+        if outcome == "pass" or (outcome == "empty" and self.allow_empty):
+            return "pass"
+        return "fail" if outcome == "fail" else "inconclusive"
+
+
+def _key_order(values: Values) -> np.ndarray:
+    keys = values.keys.table
+    if not keys.num_columns:
+        return np.arange(len(values.rows))
+    return np.argsort(ranks(own_codec(keys.schema, keys.column_names)(keys)), kind="stable")
+
+
+def _examples(values: Values, by_file: bool = False) -> list[Example]:
+    """The group of a stored column may be spread over any files, so it names none."""
+    found = examples_of(values.keys, np.arange(len(values.rows)), values.keys.table.column_names)
+    return [Example(e.position if by_file else None, e.values, whole_file=True) for e in found]
+
+
+def _lonely_groups(lonely: Values, note: str) -> list[_Group]:
+    shown = lonely.take(_key_order(lonely)[:MAX_EXAMPLES])
+    pairs = zip(_examples(shown), reported(shown.values), strict=True)
+    return [_Group(example, None, value, _Judged("fail", note)) for example, value in pairs]
