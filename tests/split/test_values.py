@@ -156,6 +156,12 @@ def test_partition_folders_become_columns(lake, split):
         assert side["shop"].to_pylist() == ["007", None]
 
 
+def test_a_partition_column_that_the_files_store_too_keeps_their_type(lake, split):
+    stored = {"k": [1], "shop": pa.array(["007"], pa.large_string()), "n": pa.array([5], pa.int8())}
+    lake.write({"a/shop=007/n=6/x.parquet": stored})
+    assert split(SIGN)[0] == pa.table(stored | {"n": pa.array([6], pa.int8())})
+
+
 def test_files_that_differ_get_one_schema(lake, split):
     first = {"k": pa.array([1], pa.int8()), "old": ["x"], "late": [None]}
     lake.parts("a", first, {"late": [date(2026, 3, 1)], "k": [2**40]})

@@ -15,7 +15,7 @@ from dataspot.datasets.reading import Part
 from dataspot.errors import DataError
 from dataspot.values.arrays import byte_rows
 from dataspot.values.categories import categories_of, has_own_order
-from dataspot.values.families import simplified
+from dataspot.values.families import family, is_text, simplified
 from dataspot.values.fields import own_columns
 from dataspot.values.inferred import is_alias
 from dataspot.values.intervals import INTERVAL, PARTS
@@ -45,7 +45,9 @@ class OutputColumn:
             if self.mixed:
                 values = conform(values, self.common, timezone, part.file.name)
         elif name in part.file.partition:
-            values = pa.repeat(part.constant(self.common)[0], batch.num_rows)
+            as_spelled = is_text(simplified(self.field.type))
+            constant = part.constant(pa.field(name, pa.string()) if as_spelled else self.common)
+            values = pa.repeat(constant[0], batch.num_rows)
         else:
             values = pa.nulls(batch.num_rows)
         chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
@@ -74,12 +76,22 @@ def output_columns(dataset: Dataset, names: Sequence[str], parquet: bool) -> lis
         if stored and is_alias(stored[0]):  # The first file has it in another letter case.
             continue
         nullable = len(stored) < len(parts) or any(field.nullable for field in stored)
+        stored = stored or _beside_folders(parts, common)
         typed = [] if dataset.settled else [f for f in stored if not pa.types.is_null(f.type)]
         mixed = len({(field.type, extension_of(field)) for field in typed}) > 1
         field = _shared(typed, common, mixed) if typed else common
         field = _supported(as_written(field), parquet).with_nullable(nullable)
         columns.append(OutputColumn(field, common, mixed))
     return columns
+
+
+def _beside_folders(parts: Sequence[Part], common: pa.Field) -> list[pa.Field]:
+    """Some writers store a partition column in the files too. Its values are still the folders',
+    which the rules judged, but its type is the files' if that can hold them."""
+    schemas = (part.layout.schema for part in parts)
+    fields = [s.field(at) for s in schemas for at in s.get_all_field_indices(common.name)]
+    types = {simplified(field.type) for field in fields}
+    return fields if all(is_text(t) or family(t) == family(common.type) for t in types) else []
 
 
 def _shared(stored: Sequence[pa.Field], common: pa.Field, mixed: bool) -> pa.Field:

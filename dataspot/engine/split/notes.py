@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from dataspot.datasets.dataset import Dataset
 from dataspot.engine.failing_rows import RuleFailures
+from dataspot.engine.split.columns import OutputColumn
 from dataspot.engine.suite import Entry
 
 
@@ -23,9 +24,10 @@ def rule_notes(failures: Sequence[RuleFailures]) -> list[str]:
     return notes
 
 
-def partition_notes(dataset: Dataset) -> list[str]:
+def partition_notes(dataset: Dataset, columns: Sequence[OutputColumn]) -> list[str]:
     """The output has no folder `shop=007` to show how the number 7 was written."""
-    numbers = [field.name for field in dataset.source.partitions if pa.types.is_integer(field.type)]
+    numbers = [column.field.name for column in columns if pa.types.is_integer(column.field.type)]
+    numbers = [name for name in numbers if name in dataset.source.partitions.names]
     return [
         f"The folders' values of {name} in {dataset.name} lose their leading zeros. "
         f"To keep them, set `types: {{{name}: string}}`."

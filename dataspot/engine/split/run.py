@@ -84,7 +84,7 @@ def _run(
         as_text = {column for found in failures for column in found.read_as_text.get(name, ())}
         job = _Job.open(current, name, scratches, as_text)
         datasets[name], pieces[name] = job.run(current, counted)
-        notes += [*job.notes, *partition_notes(job.dataset)]
+        notes += job.notes
         if "good" in job.division.targets and spec.where is not None:
             notes.append(f"Rows of {name} outside its `where: {spec.where.text}` are on no side.")
         if "good" in job.division.targets and any(len(c.rows) for c in counted if not c.only_warns):
@@ -130,6 +130,7 @@ class _Job:
         columns = output_columns(side.dataset, names, parquet=bool(scratches))
         declared = {field.name: field.remove_metadata() for field in side.dataset.unparsed}
         bad_schema, notes = _bad_schema(name, columns)
+        notes += partition_notes(side.dataset, columns)
         schemas = {
             "bad": bad_schema,
             "good": pa.schema([declared.get(c.field.name, c.field) for c in columns]),
