@@ -16,6 +16,8 @@ from dataspot.engine.frames import is_dask, is_frame
 from dataspot.engine.run import run_suite, session
 from dataspot.engine.suite import Suite
 from dataspot.errors import ConfigError, DataspotError, suggest
+from dataspot.figures import count
+from dataspot.reports import explanations
 from dataspot.reports.folder import ReportFolder, latest_report
 from dataspot.reports.history import with_history
 from dataspot.results import Findings, RuleResult
@@ -89,11 +91,16 @@ class NotPassed(DataspotError):
     """The verdict of `report` is fail, inconclusive or error."""
 
     def __init__(self, report: Report) -> None:
-        closing = [rule for rule in report.rules if rule.closes_gate]
-        lines = [f"  {r.id} ({r.verdict}): {r.message}" for r in closing[:_RULES_IN_A_MESSAGE]]
-        if len(closing) > len(lines):
-            lines.append(f"  and {len(closing) - len(lines):,} more rules")
-        super().__init__("\n".join([f"the verdict is {report.verdict}", *lines]))
+        causes = explanations.by_cause(rule for rule in report.rules if rule.closes_gate)
+        lines = [f"the verdict is {report.verdict}"]
+        for rule, *alike in causes[:_RULES_IN_A_MESSAGE]:
+            more = f" and {count(len(alike), 'more rule')}" if alike else ""
+            lines.append(f"  {rule.id}{more} ({rule.verdict}): {explanations.message(rule)}")
+        if left := sum(map(len, causes[_RULES_IN_A_MESSAGE:])):
+            lines.append(f"  and {count(left, 'more rule')}")
+        for step in explanations.next_steps(report, report.rules):
+            lines.append(" ".join(filter(None, step)))
+        super().__init__("\n".join(lines))
         self.report = report
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -13,6 +13,8 @@ Basis = Literal["exact", "sampled", "metadata"]
 Scope = Literal["all", "changes", "carried"]
 Reader = Literal["native", "python"]
 EXIT_STATUS: dict[Verdict, int] = {"error": 2, "fail": 1, "inconclusive": 3, "pass": 0}
+MAX_FILES_NAMED = 1000
+"""In `violations_by_file`."""
 ALLOW_EMPTY = "set `allow_empty: true` if that is fine"
 """A clause of the message of each rule that had nothing to check. Reports say it only once."""
 SECRET_NAME = re.compile(r"(?i)(secret|password|token|credentials?|(access|api|secret)_?key)$")
@@ -360,6 +362,8 @@ class Findings:
     datasets: list[DatasetRecord] = field(default_factory=list)
     receipts: dict[str, Receipt] = field(default_factory=dict)
     """By id, for the rules that passed and can be judged file by file."""
+    split_command: str | None = None
+    """Gets every bad row of the rules that failed, if any of them counts rows."""
 
     @property
     def exit_status(self) -> int:

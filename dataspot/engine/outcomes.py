@@ -21,6 +21,7 @@ from dataspot.methods.check import Check, Goal, Measurement
 from dataspot.methods.tally import MAX_EXAMPLES, Example
 from dataspot.methods.top_values import TOP_VALUES
 from dataspot.results import (
+    MAX_FILES_NAMED,
     Basis,
     Component,
     GroupValue,
@@ -34,7 +35,6 @@ from dataspot.rules.own_options import built_in
 
 Measured = tuple[Check, Goal, Measurement]
 _BASES: tuple[Basis, ...] = ("sampled", "exact", "metadata")
-_MAX_FILES_NAMED = 1000
 _MAX_TOP_VALUES = 10
 
 
@@ -138,7 +138,7 @@ def _measured(entry: Entry, result: RuleResult, measured: Sequence[Measured]) ->
         assumes_statistics=any(found.assumes_statistics for found in all_found),
         message="; ".join(filter(None, clauses)),
         witnesses=[witness for some in witnesses for witness in some[:each]][:MAX_EXAMPLES],
-        violations_by_file=dict(by_file.most_common(_MAX_FILES_NAMED))
+        violations_by_file=dict(by_file.most_common(MAX_FILES_NAMED))
         if rule.witnesses != "none"
         else {},
         violations_by_check=_by_check(measured),

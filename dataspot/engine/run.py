@@ -7,7 +7,7 @@ import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -28,6 +28,7 @@ from dataspot.engine.recheck import Recheck
 from dataspot.engine.rounds import Engine, Runner
 from dataspot.engine.schedulers import Progress, Scheduler
 from dataspot.engine.shown_columns import require_shown_columns, with_shown_columns
+from dataspot.engine.split_command import split_command
 from dataspot.engine.stopping import unwinding_on_sigterm
 from dataspot.engine.suite import Entry, Suite
 from dataspot.errors import DataspotError
@@ -113,7 +114,7 @@ def run_suite(
     rules = [recheck.remembered(result) for result in results]
     if suite.history is not None:
         rules = suite.history.with_past_verdicts(rules)
-    return Findings(
+    findings = Findings(
         verdict=gate_verdict(rules),
         seed=seed,
         rows_decoded=current.cost.rows_decoded,
@@ -136,6 +137,7 @@ def run_suite(
             if rule.sides and result.verdict == "pass"
         },
     )
+    return replace(findings, split_command=split_command(findings, findings.rules))
 
 
 def run_rules(

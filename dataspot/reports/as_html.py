@@ -13,7 +13,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from dataspot.reports import phrases, pictures
+from dataspot.reports import explanations, phrases, pictures
 from dataspot.reports.file_maps import STATE_WORDS, map_files
 from dataspot.results import Findings, RuleResult
 
@@ -41,12 +41,15 @@ def render(findings: Findings) -> str:
     witnessed = sum(bool(rule.witnesses) for rule in findings.rules)
     fewest, most = WITNESSES_IN_RULE
     page = _environment().get_template("report.html")
-    rules = sorted(enumerate(findings.rules), key=lambda item: phrases.gravity(item[1]))
+    groups = explanations.by_cause(sorted(findings.rules, key=phrases.gravity))
+    indices = {id(rule): index for index, rule in enumerate(findings.rules)}
+    rules = [(indices[id(rule)], rule) for group in groups for rule in group]
     drawn = [index for index, rule in rules if pictures.has_picture(rule)][:PICTURES_IN_PAGE]
     telling = [i for i, rule in rules if rule.closes_gate and (rule.witnesses or i in drawn)]
     return page.render(
         run=findings,
         rules=rules,
+        same_cause={indices[id(rule)] for group in groups for rule in group[1:]},
         unfolded=telling[:RULES_UNFOLDED],
         drawn=drawn,
         maps=maps,
@@ -58,7 +61,8 @@ def render(findings: Findings) -> str:
 
 
 def notebook_view(findings: Findings) -> str:
-    rules = sorted(findings.rules, key=phrases.gravity)
+    groups = explanations.by_cause(sorted(findings.rules, key=phrases.gravity))
+    rules = [(rule, rule is group[0]) for group in groups for rule in group]
     fragment = _environment().get_template("notebook.html")
     return fragment.render(run=findings, rules=rules[:RULES_IN_NOTEBOOK])
 
@@ -112,6 +116,7 @@ def _environment() -> Environment:
     environment.filters["number"] = "{:,}".format
     environment.globals.update(
         say=phrases,
+        explain=explanations,
         draw=pictures,
         chart=_chart,
         tone=_tone,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from dataspot.reports import phrases
+from dataspot.reports import explanations, phrases
 from dataspot.results import Findings, RuleResult
 
 WITNESSES_SHOWN = 10
@@ -25,9 +25,16 @@ def render(findings: Findings) -> str:
         seconds_each = findings.seconds / len(findings.rules)
         suite.set("time", f"{seconds_each * len(rules):.3f}")
         properties = SubElement(suite, "properties")
-        for key in ("verdict", "seed", "started_at", "config_fingerprint", "data_fingerprint"):
+        for key in (
+            "verdict",
+            "seed",
+            "started_at",
+            "as_of",
+            "config_fingerprint",
+            "data_fingerprint",
+        ):
             SubElement(properties, "property", name=key, value=_whole(getattr(findings, key)))
-        suite.extend(_case(rule, seconds_each) for rule in rules)
+        suite.extend(_case(findings, rule, seconds_each) for rule in rules)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "us-ascii").decode()}\n'
 
@@ -52,7 +59,7 @@ def _counts(rules: list[RuleResult]) -> dict[str, str]:
     }
 
 
-def _case(rule: RuleResult, seconds: float) -> Element:
+def _case(findings: Findings, rule: RuleResult, seconds: float) -> Element:
     case = Element(
         "testcase", classname=_whole(rule.dataset), name=_whole(rule.id), time=f"{seconds:.3f}"
     )
@@ -66,6 +73,14 @@ def _case(rule: RuleResult, seconds: float) -> Element:
         element.set("type", rule.verdict)
     # Some viewers show only the text, so it repeats the message.
     lines = [message, phrases.prose(rule.description or ""), phrases.rate(rule)]
+    if definition := explanations.definition(rule, phrases.MAX_TEXT):
+        lines.append(f"Rule: {definition}")
+    named = (rule.dataset, (rule.definition or {}).get("to"))
+    datasets = (d for d in findings.datasets if d.name in named and (d.path or d.where))
+    lines += [f"Data of {explanations.data_checked(dataset)}" for dataset in datasets]
     lines += phrases.check_lines(rule, CHECKS_SHOWN)
-    element.text = "\n".join(filter(None, lines + phrases.witness_lines(rule, WITNESSES_SHOWN)))
+    lines += explanations.evidence(rule, WITNESSES_SHOWN)
+    if step := explanations.split_step(findings, [rule]):
+        lines += [step.advice, f"  {step.command}"]
+    element.text = "\n".join(filter(None, lines))
     return case

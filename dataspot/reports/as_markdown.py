@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from itertools import groupby
 
-from dataspot.reports import phrases
+from dataspot.reports import explanations, phrases
 from dataspot.results import Findings, RuleResult
 
 # GitHub drops a step summary above 1 MiB. These leave room for the step's own text.
@@ -20,12 +20,18 @@ _PLAIN_WORD = re.compile(r"\(?(?:[^\W_]+(?:['-][^\W_]+)*'?|\d[\d.,]*%?)?\)?[.,;:
 
 def render(findings: Findings) -> str:
     rules = sorted(findings.rules, key=phrases.gravity)
+    groups = explanations.by_cause(rules)
     verdict = f"{_ICONS[findings.verdict]} dataspot: {findings.verdict}, {phrases.gate(findings)}"
     header = "| Verdict | Rule | Finding | Rate |\n|---|---|---|---|"
-    rows, rules_left = _fitting([_row(rule) for rule in rules], MAX_TABLE_BYTES)
+    rows = [_row(rule, is_first=rule is group[0]) for group in groups for rule in group]
+    rows, rules_left = _fitting(rows, MAX_TABLE_BYTES)
     parts = [f"## {verdict}", f"{phrases.tally(rules)}.", "\n".join([header, *rows])]
     if rules_left:
         parts.append(f"The JSON report has {phrases.count(rules_left, 'more rule')}.")
+
+    if data := explanations.data_lines(findings):
+        as_of = _code(phrases.name(findings.as_of))
+        parts += [f"Data, as of {as_of}:", "\n".join(f"- {_code(line)}" for line in data)]
 
     at_fault = [_witnesses(rule, lines) for rule in rules if (lines := _details(rule))]
     if at_fault:
@@ -34,6 +40,8 @@ def render(findings: Findings) -> str:
         if blocks_left:
             more = phrases.count(blocks_left, "more rule")
             parts.append(f"The JSON report has the witnesses of {more}.")
+    for advice, command in explanations.next_steps(findings, findings.rules):
+        parts += [advice, f"```text\n{command}\n```"] if command else [advice]
     if any(rule.verdict == "pass" and rule.basis == "sampled" for rule in rules):
         parts.append("A sampled pass bounds the rate of violations. It does not show that it is 0.")
     parts.append(f"{phrases.cost(findings)}; seed {_code(phrases.name(findings.seed))}.")
@@ -49,24 +57,26 @@ def _fitting(items: list[str], budget: int) -> tuple[list[str], int]:
     return items, 0
 
 
-def _row(rule: RuleResult) -> str:
+def _row(rule: RuleResult, is_first: bool) -> str:
+    """`is_first` tells whether no row above it has the same cause."""
+    message = _message(rule) if is_first else explanations.SAME_CAUSE
     icon = "⚠️" if phrases.is_warning(rule) else _ICONS[rule.verdict]
     cells = [
         f"{icon}&nbsp;{rule.verdict}",
-        _code(phrases.name(rule.id)),
-        _message(rule) + "".join(f" *({m})*" for m in phrases.marks(rule)),
+        " ".join(filter(None, map(_code, [phrases.name(rule.id), explanations.definition(rule)]))),
+        message + "".join(f" *({m})*" for m in phrases.marks(rule)),
         _text(phrases.rate(rule)),
     ]
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def _message(rule: RuleResult) -> str:
-    pieces = phrases.code_spans(rule.message, rule)
+    pieces = phrases.code_spans(explanations.message(rule), rule)
     return "".join(_code(text) if is_code else _text(text) for text, is_code in pieces)
 
 
 def _details(rule: RuleResult) -> list[str]:
-    witnesses = [] if rule.verdict == "pass" else phrases.witness_lines(rule, WITNESSES_SHOWN)
+    witnesses = [] if rule.verdict == "pass" else explanations.evidence(rule, WITNESSES_SHOWN)
     return phrases.check_lines(rule, CHECKS_SHOWN) + witnesses
 
 

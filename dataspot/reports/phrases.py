@@ -219,20 +219,19 @@ def failed_checks(rule: RuleResult) -> list[tuple[str, int]]:
     return sorted(rule.violations_by_check.items(), key=lambda item: -item[1])
 
 
+def check_noun(rule: RuleResult) -> str:
+    """What the keys of `violations_by_check` name."""
+    subject = (rule.definition or {}).get(rule.kind)
+    are_columns = isinstance(subject, list) and all(c in subject for c in rule.violations_by_check)
+    return "column" if are_columns else "check"
+
+
 def check_lines(rule: RuleResult, limit: int) -> list[str]:
     checks = failed_checks(rule)
     lines = [f"{number:,} x {name(check)}" for check, number in checks[:limit]]
     if len(checks) > limit:
-        lines.append(f"and {count(len(checks) - limit, 'more check')} in the JSON report")
-    heading = "Seen, by check:" if rule.basis == "sampled" else "By check:"
+        lines.append(
+            f"and {count(len(checks) - limit, f'more {check_noun(rule)}')} in the JSON report"
+        )
+    heading = f"{'Seen, by' if rule.basis == 'sampled' else 'By'} {check_noun(rule)}:"
     return [heading, *(f"  {line}" for line in lines)] if lines else []
-
-
-def witness_lines(rule: RuleResult, limit: int) -> list[str]:
-    lines = []
-    for witness in rule.witnesses[:limit]:
-        lines.append(f"- {describe(witness, rule)}")
-        lines += [f"  conflicts with {describe(other, rule)}" for other in conflicts(witness)]
-    if len(rule.witnesses) > limit:
-        lines.append(f"  and {len(rule.witnesses) - limit:,} more in the JSON report")
-    return lines

@@ -16,7 +16,7 @@ def test_a_failure_is_named_next_to_the_verdict():
     assert failure.startswith("FAIL  orders.unique.order_id\n      at least 60,000 rows")
     assert "- day=19/retry.parquet row 20000: order_id=660020000\n" in failure
     assert "conflicts with day=19/part.6.parquet row 20000\n" in failure
-    assert failure.endswith("and 2 more in the JSON report")
+    assert failure.endswith("and at least 59,997 more")
     assert summary == (
         "FAIL: the gate is closed. 4 rules: 1 failed, 1 warning, 2 passed.\n"
         "Decoded 40,380,000 rows; read 181 MB from 197 files in 2,140 requests; "
