@@ -23,7 +23,7 @@ from dataspot.results import (
 
 SHORT_DEFINITION = 160
 DATASETS_SHOWN = 20
-SAME_CAUSE = "the same cause as above"
+SAME_CAUSE = "the same as above"
 
 _SHOWN_ELSEWHERE = ("id", "description", "tags")
 _NEEDS_NO_QUOTES = re.compile(r"[\w.%/+-]([^,:#{}\[\]\"\s]| (?=\S))*")
