@@ -39,6 +39,7 @@ def init(path: str, output: str | None, assignments: tuple[str, ...], full: bool
     """Write a starter config that passes on the file, folder, glob or URL at PATH.
 
     For a table, PATH is the database's URL, and --with table=NAME names it.
+    A folder of several tables gives one config for all, with their likely foreign keys.
     """
     target = None if output in (None, "-") else Path(output or "").expanduser()
     if target is not None and os.path.lexists(target):

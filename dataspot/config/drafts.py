@@ -22,7 +22,7 @@ _MAX_CATEGORIES = 20
 _MAX_CATEGORY_CHARACTERS = 60
 _ROWS_FOR_EACH_CATEGORY = 5
 _ROWS_BEYOND_CHANCE = 20
-_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|code|uuid|no|number))$|[a-z](Id|ID|Key)$|key$")
+KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|code|uuid|no|number))$|[a-z](Id|ID|Key)$|key$")
 _FAMILIES = (
     "string uuid binary int float decimal date time timestamp duration interval list struct map"
 )
@@ -92,13 +92,18 @@ def _not_null(column: Column) -> Iterator[Draft]:
         yield Draft({"not_null": column.field.name})
 
 
+def could_be_key(column: Column) -> bool:
+    type_ = column.field.type
+    whole_number = pa.types.is_integer(type_) or getattr(type_, "scale", None) == 0
+    return whole_number or family(type_) == "bytes"
+
+
 def _unique(column: Column) -> Iterator[Draft]:
     """Only for likely keys: measurements, times and any few rows are often distinct by chance."""
-    values, type_ = column.values, column.field.type
-    whole_number = pa.types.is_integer(type_) or getattr(type_, "scale", None) == 0
-    if column.is_partition or values.null_count or not (whole_number or family(type_) == "bytes"):
+    values = column.values
+    if column.is_partition or values.null_count or not could_be_key(column):
         return
-    likely = len(values) >= _ROWS_BEYOND_CHANCE or _KEY_NAME.search(column.field.name)
+    likely = len(values) >= _ROWS_BEYOND_CHANCE or KEY_NAME.search(column.field.name)
     if likely and len(pc.unique(values)) == len(values):
         yield Draft({"unique": column.field.name})
 

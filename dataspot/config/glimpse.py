@@ -70,6 +70,15 @@ def glimpse(current: Session, name: str) -> Glimpse:
     return Glimpse(dataset, types, patchy, columns, list(unreadable))
 
 
+def first_columns(current: Session, names: Sequence[str]) -> list[frozenset[str] | None]:
+    """For each dataset, the columns of its first file; None if that cannot be read."""
+    opening = [open_sides(Want(name, keep=lambda _, numbers: numbers[:1])) for name in names]
+    return [
+        None if runner.error else frozenset(_names(runner.result[0].dataset)[0])
+        for runner in _run(current, opening, strict=False)
+    ]
+
+
 def _run(current: Session, all_steps: Sequence[Steps[object]], strict: bool) -> list[Runner]:
     runners = [Runner(steps) for steps in all_steps]
     current.engine.run(runners)

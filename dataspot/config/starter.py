@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from functools import partial
 from typing import Any
 
 from dataspot.config import yaml_text
-from dataspot.config.drafts import Draft, drafts, remarks
-from dataspot.config.glimpse import glimpse
+from dataspot.config.drafts import Draft, could_be_key, drafts, remarks
+from dataspot.config.foreign_keys import KeyColumns, foreign_keys
+from dataspot.config.glimpse import first_columns, glimpse
 from dataspot.config.loader import load
+from dataspot.config.table_finder import below, dataset_name, tables_in
 from dataspot.engine.forecast import forecast, look_at_heads_only
 from dataspot.engine.run import Session, run_suite, session
 from dataspot.engine.schedulers import Progress
 from dataspot.engine.suite import Suite
-from dataspot.errors import ConfigError, DataError
+from dataspot.errors import ConfigError, DataError, DataspotError
 from dataspot.formats.text.lines import text_bytes
 from dataspot.storage.database_urls import is_database_url
+from dataspot.values.families import family
 
 MAX_WORK = 400_000_000
 """What all the confirming counts may cost together, in the planner's unit: a few seconds."""
@@ -27,6 +30,7 @@ MAX_TEXT_BYTES = 50_000_000
 
 _UNCHECKED = "holds in a sample; not checked in full"
 _DATABASE_FROM_VARIABLE = "database: ${DATABASE_URL}  # export it, so that no file has its password"
+_UNCHECKED_KEY = "a likely foreign key; not checked"
 _HEADER = """\
 # A starter config. The rules that are switched on were checked against every row.
 # Keep those that must hold for future data too, then run: dataspot validate THIS_FILE
@@ -36,12 +40,27 @@ _HEADER = """\
 #   confidence: 0.95
 """
 
+_Rules = Mapping[str, Sequence[dict[str, Any]]]
+
 
 @dataclass(frozen=True)
 class Starter:
     text: str
     confirmed: int
     unchecked: int
+
+
+@dataclass(frozen=True)
+class _Table:
+    """One dataset's part of the config."""
+
+    remarks: list[str]
+    suggested: list[Draft]
+    doubts: list[str | None]
+    """For each suggestion: None if it is confirmed, or else why it stays a comment."""
+    keys: KeyColumns
+    guessed: bool
+    """Only the heads of its files were read."""
 
 
 def starter(
@@ -51,23 +70,75 @@ def starter(
     full: bool,
     progress: Progress | None = None,
 ) -> Starter:
-    """`written` is `path` as the config is to state it, and `settings` are the dataset's keys.
+    """`written` is `path` as the config is to state it, and `settings` are the datasets' keys.
 
     With `written` None, the config takes the database's URL from a variable.
     """
-    key = "database" if is_database_url(path) else "path"
-    if key == "database" and "table" not in settings:
+    if not is_database_url(path):
+        own_name = dataset_name(path)
+        spec = _suite({own_name: path}, settings).datasets[own_name]
+        parts = tables_in(path, spec, partial(_columns_of, path, settings))
+    elif "table" in settings:
+        own_name, parts = dataset_name(str(settings["table"]).rpartition(".")[2]), {}
+    else:
         raise ConfigError("a database has many tables", hint="Name one: --with table=NAME.")
-    name = _dataset_name(str(settings["table"]).rpartition(".")[2] if key == "database" else path)
-
-    def suite(rules: Sequence[dict[str, Any]]) -> Suite:
-        config = {"datasets": {name: _literal({key: path, **settings, "rules": rules})}}
+    paths = {name: below(path, part) for name, part in parts.items()} or {own_name: path}
+    tables, body = {}, []
+    for name in paths:
         try:
-            return replace(load(config, mode="exact"), places={})
-        except ConfigError as error:
-            raise ConfigError(error.cause, "--with" if settings else None, error.hint) from None
+            tables[name] = _table(name, paths[name], settings, full, progress)
+        except DataspotError as error:
+            if not parts:
+                raise
+            body.append(yaml_text.comment(f"Left out {parts[name]}: {error}"))
+    if not tables:
+        raise DataError(f"no table could be read. {body[0].removeprefix('# ')}")
+    _add_foreign_keys(tables, paths, settings, full, progress)
+    counts = Counter[str | None]()
+    for name, table in tables.items():
+        lines = [_DATABASE_FROM_VARIABLE]
+        if written:
+            lines = yaml_text.block(_located(below(written, parts.get(name))))
+        lines += yaml_text.block(settings)
+        lines += map(yaml_text.comment, table.remarks)
+        lines += ["rules:", *(f"  {line}" for line in _rule_lines(table.suggested, table.doubts))]
+        body += [f"{yaml_text.key(name)}:", *(f"  {line}".rstrip() for line in lines), ""]
+        counts.update({d: len(_group(table.suggested, table.doubts, d)) for d in {*table.doubts}})
+    text = "\n".join([_HEADER, "datasets:", *(f"  {line}".rstrip() for line in body)])
+    return Starter(text, counts[None], counts[_UNCHECKED] + counts[_UNCHECKED_KEY])
 
-    with session(suite([{"row_count": {"min": 1}}]), progress=progress) as current:
+
+def _located(path: str) -> dict[str, Any]:
+    return {"database" if is_database_url(path) else "path": path}
+
+
+def _suite(
+    paths: Mapping[str, str], settings: dict[str, Any], rules: _Rules | None = None
+) -> Suite:
+    """By default each dataset has one rule, since a config needs some."""
+    rules = {name: [{"row_count": {"min": 1}}] for name in paths} if rules is None else rules
+    datasets = {
+        name: _literal({**_located(path), **settings, "rules": rules.get(name, [])})
+        for name, path in paths.items()
+    }
+    try:
+        return replace(load({"datasets": datasets}, mode="exact"), places={})
+    except ConfigError as error:
+        raise ConfigError(error.cause, "--with" if settings else None, error.hint) from None
+
+
+def _columns_of(
+    folder: str, settings: dict[str, Any], parts: Sequence[str]
+) -> list[frozenset[str] | None]:
+    with session(_suite({part: below(folder, part) for part in parts}, settings)) as current:
+        look_at_heads_only(current)
+        return first_columns(current, parts)
+
+
+def _table(
+    name: str, path: str, settings: dict[str, Any], full: bool, progress: Progress | None
+) -> _Table:
+    with session(_suite({name: path}, settings), progress=progress) as current:
         source = current.catalog.source(name)
         files = [source.files[number] for number in source.select(None)[0]]
         size = sum(text_bytes(file.name, file.size) for file in files)
@@ -84,21 +155,44 @@ def starter(
             outcomes = {0: None} if seen.dataset.rows and source.where is None else {}
         else:
             rules = [suggested[number].rule | {"id": number} for number in numbers]
+            suite = _suite({name: path}, settings, {name: rules})
             budget = MAX_WORK if source.format.seekable and not full else math.inf
-            outcomes = _outcomes(replace(current, suite=suite(rules)), budget)
+            outcomes = _outcomes(replace(current, suite=suite), budget)
     verdicts = [outcomes.get(number, doubt) for number, doubt in enumerate(doubts)]
     if None not in verdicts:
         hint = "Check the path and any filter."
         if _UNCHECKED in verdicts:
             hint += " Or try --full."
         raise DataError(f"no rule could be confirmed: {verdicts[0]}", hint=hint)
-    lines = yaml_text.block({key: written}) if written else [_DATABASE_FROM_VARIABLE]
-    lines += yaml_text.block(settings)
-    lines += map(yaml_text.comment, remarks(seen))
-    lines += ["rules:", *(f"  {line}" for line in _rule_lines(suggested, verdicts))]
-    body = ["datasets:", f"  {yaml_text.key(name)}:", *(f"    {line}".rstrip() for line in lines)]
-    confirmed, unchecked = (len(_group(suggested, verdicts, d)) for d in (None, _UNCHECKED))
-    return Starter("\n".join([_HEADER, *body, ""]), confirmed, unchecked)
+    keys = KeyColumns(
+        {c.field.name: family(c.field.type) for c in seen.columns if could_be_key(c)},
+        [
+            draft.rule["unique"]
+            for draft, doubt in zip(suggested, verdicts, strict=True)
+            if "unique" in draft.rule and doubt in (None, _UNCHECKED)
+        ],
+    )
+    return _Table(list(remarks(seen)), suggested, verdicts, keys, guessing)
+
+
+def _add_foreign_keys(
+    tables: Mapping[str, _Table],
+    paths: Mapping[str, str],
+    settings: dict[str, Any],
+    full: bool,
+    progress: Progress | None,
+) -> None:
+    found = list(foreign_keys({name: table.keys for name, table in tables.items()}))
+    rules, outcomes = defaultdict(list), {}
+    for number, (name, draft) in enumerate(found):
+        if not (tables[name].guessed or tables[draft.rule["to"]].guessed):
+            rules[name].append(draft.rule | {"id": number})
+    if rules:
+        with session(_suite(paths, settings, rules), progress=progress) as current:
+            outcomes = _outcomes(current, math.inf if full else MAX_WORK)
+    for number, (name, draft) in enumerate(found):
+        tables[name].suggested.append(draft)
+        tables[name].doubts.append(outcomes.get(number, _UNCHECKED_KEY))
 
 
 def _outcomes(current: Session, budget: float) -> dict[int, str | None]:
@@ -140,15 +234,6 @@ def _group(
         return group
     first, columns = group.index(singles[0]), [draft.rule["not_null"] for draft in singles]
     return [*group[:first], Draft({"not_null": columns}), *group[first + len(singles) :]]
-
-
-def _dataset_name(path: str) -> str:
-    """The last plain name in the path, without its extensions."""
-    for part in reversed(PurePosixPath(path).parts):
-        stem = re.sub(r"\W+", "_", part.partition(".")[0]).strip("_")
-        if stem and not re.search(r"[*?\[=@]", part):
-            return stem[:60]
-    return "data"
 
 
 def _literal(value: Any) -> Any:

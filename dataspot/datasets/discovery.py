@@ -79,6 +79,12 @@ def discover(name: str, spec: DatasetSpec, folder: Path, cost: Cost) -> Source:
     )
 
 
+def is_data_file(name: str, spec: DatasetSpec) -> bool:
+    """Whether the name's extension, or else the dataset's `format`, says how to read it."""
+    kind, format = _kind_of(name), _declared(spec)
+    return _counts(kind, format) and (kind != _UNKNOWN or format is not None or "." not in name)
+
+
 def is_input(path: Path, spec: DatasetSpec, folder: Path) -> bool:
     """Whether a local file is part of the dataset, or would be once written."""
     target, format = Location(os.path.realpath(path)), _declared(spec)
