@@ -188,8 +188,9 @@ def test_the_later_written_of_equal_files_is_blamed(tmp_path, mode, copies):
     (rule,) = validate(tmp_path, {"unique": "k", "mode": mode}, options={"seed": 1}).rules
     assert set(rule.violations_by_file) == {f"{name}.parquet" for name in copies}
     assert all(witness.file != "original.parquet" for witness in rule.witnesses)
-    assert rule.violations in (None, 300 * len(copies))
-    assert "repeats keys of original.parquet" in rule.message
+    if mode == "exact":  # A sample may see two of the copies without their original.
+        assert rule.violations == 300 * len(copies)
+        assert "repeats keys of original.parquet" in rule.message
 
 
 def test_a_missing_day_gets_its_advice_once(tmp_path):
