@@ -7,16 +7,18 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from decimal import ROUND_FLOOR
 from typing import Any, NamedTuple
 
 from dataspot.engine.split_command import split_command
-from dataspot.figures import count
+from dataspot.figures import count, percent
 from dataspot.reports import phrases
 from dataspot.results import (
     ALLOW_EMPTY,
     MAX_FILES_NAMED,
     DatasetRecord,
     Findings,
+    GroupValue,
     RuleResult,
     Witness,
 )
@@ -77,8 +79,12 @@ class Ranking(NamedTuple):
 
 
 def rankings(rule: RuleResult, limit: int) -> list[Ranking]:
-    """By value and by file. What stands out in neither way is left to the witnesses."""
+    """By group, by value and by file. What stands out in no such way is left to the witnesses."""
     seen, found = " seen" if rule.basis == "sampled" else "", []
+    groups = [group for group in rule.groups if group.key and group.violations is not None]
+    if len(groups) > 1:
+        items = [(_value(group.key), _group_rate(group)) for group in groups[:limit]]
+        found.append(Ranking("Worst groups", items))
     if common := [top for top in rule.top_values[:limit] if top.count > 1]:
         items = [(_value(top.value), _rows(top.count, rule.top_values_estimated)) for top in common]
         found.append(Ranking(f"Commonest values{seen}", items))
@@ -89,6 +95,12 @@ def rankings(rule: RuleResult, limit: int) -> list[Ranking]:
         rest = f"and {at_least}{count(len(files) - limit, 'more file')}" if files[limit:] else ""
         found.append(Ranking("Worst files", items, rest))
     return found
+
+
+def _group_rate(group: GroupValue) -> str:
+    if group.rows is None:
+        return f"at least {percent(float(group.value or 0), ROUND_FLOOR)}"
+    return f"{group.violations:,} of {count(group.rows, 'row')}"
 
 
 def _value(item: Any) -> str:

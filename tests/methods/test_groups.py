@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
+from dataspot.datasets.rows import file_and_row, position_of
 from dataspot.errors import ConfigError
 from dataspot.methods import planner
 from dataspot.methods.check import Stop
 from dataspot.methods.joins import JoinCheck
+from dataspot.methods.looks import CLEAN, PROVEN
 from dataspot.methods.lookup import Finder
 from dataspot.methods.row_check import RowSampler
 from dataspot.requests import Scan, Visit
@@ -99,8 +101,8 @@ def test_only_an_undecided_group_is_scanned(bad, verdict):
 
 def _drawn_only(rows, bad):
     yield from ()
-    files, offsets = np.divmod(rows, 1 << 40)
-    return np.where((files == 2) & (offsets < bad), 3, 1).astype(np.int8)
+    files, offsets = file_and_row(rows)
+    return np.where((files == 2) & (offsets < bad), PROVEN, CLEAN).astype(np.int8)
 
 
 def test_a_missed_lookup_fails_a_group_only_once_confirmed():
@@ -144,6 +146,6 @@ def test_two_tolerances_read_one_sequence_of_looks(bad, warns, fails):
 def test_an_earlier_witness_fails_its_group_even_without_draws():
     engine = engine_with([2001])
     sampler = engine.sampler(RULE | {"max_draws": 2}, "rows per group")
-    engine.run(sampler.look_at(every_position(sampler.side.dataset)[[2001]]))
+    engine.run(sampler.look_at(np.array([position_of(1, 1)])))
     found = engine.run(sampler.run(np.inf))
     assert sampler.goal.failing_groups(found.groups).tolist() == [1]

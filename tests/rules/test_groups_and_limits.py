@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import dataspot
 from dataspot.errors import ConfigError
 from dataspot.methods import group_counts, joins
-from dataspot.rules import Freshness, NotNull, Range, RowRule
+from dataspot.rules import Freshness, NotNull, Range, RowRule, registry
 from tests.config.command import as_json, config_of, run, save
 
 NOW = datetime(2026, 3, 10)
@@ -140,6 +140,21 @@ def test_the_report_names_the_group_unless_values_are_hidden():
         assert "big" not in repr(result)
 
 
+@pytest.mark.parametrize("format", ["text", "markdown", "junit", "html"])
+def test_every_format_lists_the_groups_and_the_limits(tmp_path, format):
+    rules = [
+        NotNull("k", per="shop", warn_tolerance="1%", tolerance="60%"),
+        NotNull("k", max_violations=4),
+    ]
+    report = dataspot.validate(
+        {"datasets": {"d": {"rules": rules}}}, datasets={"d": pa.table(SHOPS)}
+    )
+    report.write(tmp_path / "report.json")
+    text = dataspot.Report.load(tmp_path / "report.json").render(format)
+    for words in ("Worst groups", "4 of 98 rows", "fails over 60%", "over the limit of 4"):
+        assert words in text
+
+
 def test_too_many_groups_are_refused(monkeypatch):
     monkeypatch.setattr(group_counts, "MAX_GROUPS", 1)
     assert "shop has more than 1 values" in result_of(NotNull("k", per="shop"), SHOPS).message
@@ -238,6 +253,22 @@ def test_plan_tells_which_groups_are_sampled(tmp_path):
     assert by_day["checks"][0]["method"] == "rows per group"
     assert "no partition" in by_shop["error"]
     assert "no column 'nothing'" in unknown["error"]
+
+
+@pytest.mark.parametrize("name", ["above", "max_violations", "warn_tolerance"])
+def test_a_users_own_kind_keeps_its_name(monkeypatch, name):
+    monkeypatch.setattr(registry, "_registered", {})
+
+    @dataspot.register
+    class Theirs(RowRule):
+        kind = name
+
+        def violates(self, table):
+            return table.column(0).to_numpy() > 1
+
+    assert result_of({name: "k"}, {"k": [1, 2]}).violations == 1
+    rule = {"range": "k", "above": 1, "max_violations": 1}
+    assert result_of(rule, {"k": [1, 2]}).verdict == "pass"
 
 
 def test_a_users_own_options_keep_their_meaning():
