@@ -31,7 +31,8 @@ def describe(check: Check, found: Measurement, goal: Goal, show_values: bool) ->
         remark = f"no full count can settle it, as {remark}"
     elif found.stopped is not None:
         remark = "; ".join(filter(None, [remark, _STOPPED[found.stopped]]))
-    untried = found.basis == "sampled" and found.trials is None and found.upper == 1
+    untried = found.population is None and found.trials is None and found.upper == 1
+    untried = untried and found.distributions is None  # An exact distance can be 100%.
     if found.upper is None or found.broken or (remark and untried and not found.seen.count):
         return remark or ""
     if found.population is not None and found.empty:
