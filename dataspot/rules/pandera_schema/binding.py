@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,8 +22,10 @@ from dataspot.rules.pandera_schema.declared import Component
 from dataspot.rules.pandera_schema.dtypes import is_category, stored_type
 from dataspot.rules.pandera_schema.fields import Field
 from dataspot.rules.pandera_schema.matching import ColumnMatches, Match
+from dataspot.values.categories import has_own_order
 from dataspot.values.families import is_text
 from dataspot.values.inferred import why_text
+from dataspot.values.meanings import require_comparable
 from dataspot.values.parsing import parse_text
 
 
@@ -46,7 +49,18 @@ def bind(
         if _needs_date_format(field, component, side.dataset):
             first = yield from _first_text(side, field.name)
             fields[number] = replace(field, date_format=date_format(first, component.dtype))
+        elif field.match.column is not None and (component.declared.checks or layout.checks_frame):
+            column = side.dataset.schema.field(field.name)
+            if component.declared.checks:
+                require_comparable(column)
+            if has_own_order(column) and _leaves_order_open(component.dtype):
+                fields[number] = replace(field, ordered=column)
     return side, want, fields
+
+
+def _leaves_order_open(dtype: Any) -> bool:
+    """A dtype such as `str`, or one that lists categories, has an order of its own."""
+    return dtype is None or (is_category(dtype) and dtype.categories is None)
 
 
 def _field(match: Match, component: Component, dataset: Dataset) -> Field:

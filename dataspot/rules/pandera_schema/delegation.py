@@ -15,7 +15,9 @@ from dataspot.datasets.rows import Rows
 from dataspot.methods.row_check import Faults
 from dataspot.rules.pandera_schema.coercion import StrictBool, is_numpy_bool
 from dataspot.rules.pandera_schema.declared import label_of, parts_of
+from dataspot.rules.pandera_schema.dtypes import in_declared_order
 from dataspot.rules.pandera_schema.fields import blaming
+from dataspot.values.categories import has_own_order
 
 # After one of these, checks get the wrong values: they may raise, and their counts mean nothing.
 _UNFIT = (
@@ -32,6 +34,8 @@ def validate_whole(
 ) -> tuple[Faults, list[str]]:
     """`index` maps stored columns to the names of levels. `warnings` picks those checks only."""
     frame = rows.table.to_pandas(categories=list(categorical))
+    for column in filter(has_own_order, rows.table.schema):
+        frame[column.name] = in_declared_order(frame[column.name], column)
     if index:
         frame = frame.set_index(list(index)).rename_axis(index=list(index.values()))
     errors, parsed = _errors(_reporting_all(schema, warnings), frame)

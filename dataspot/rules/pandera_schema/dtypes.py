@@ -11,6 +11,7 @@ import pyarrow as pa
 from pandera import dtypes
 from pandera.engines import pandas_engine
 
+from dataspot.values.categories import categories_of, sortable
 from dataspot.values.families import family, is_text, zone_of
 from dataspot.values.unifying import simplified
 
@@ -96,6 +97,14 @@ def to_series(column: pa.Array) -> pd.Series:
     if family(type_) == "nested":
         return pd.Series(column.to_pylist(maps_as_pydicts="lossy"), dtype=object)
     return column.to_pandas()
+
+
+def in_declared_order(values: pd.Series, column: pa.Field) -> pd.Series:
+    """As ordered categories, so that a check such as `ge: medium` does not compare the text."""
+    ranks = sortable(column, pa.array(values.to_numpy(object), column.type, from_pandas=True))
+    codes, categories = ranks.fill_null(-1).to_numpy(), categories_of(column).to_pandas()
+    ordered = pd.Categorical.from_codes(codes, categories, ordered=True)
+    return pd.Series(ordered, values.index, name=values.name)
 
 
 def cannot_be_null(native: Any) -> bool:

@@ -17,6 +17,7 @@ from dataspot.formats.text.spelling import Spelling, is_number
 from dataspot.rules.pandera_schema.coercion import coerced
 from dataspot.rules.pandera_schema.declared import Component
 from dataspot.rules.pandera_schema.dtypes import (
+    in_declared_order,
     is_category,
     judges_values,
     stored_type,
@@ -41,6 +42,8 @@ class Field:
     date_format: str | None = None
     hint: str | None = None
     """The CSV option that may be all that keeps its text from fitting."""
+    ordered: pa.Field | None = None
+    """The dataset's field, if checks must see its categories in their declared order."""
 
     @property
     def name(self) -> str:
@@ -77,6 +80,8 @@ def prepared(column: pa.Array, field: Field, component: Component) -> tuple[pd.S
     if component.has_default:
         with blaming(f"the default of {field.name!r}"):
             values = values.fillna(component.declared.default)
+    if field.ordered is not None:
+        values = in_declared_order(values, field.ordered)
     if component.declared.parsers:
         values = _parsed(values, field, component)
     values = without_nulls(values)
@@ -93,7 +98,8 @@ def prepared(column: pa.Array, field: Field, component: Component) -> tuple[pd.S
         typed = _of_dtype(values, dtype)
     if len(typed) < len(values):
         misfits[values.index.difference(typed.index)] = True
-    if typed.empty:  # Checks must meet the same dtype as in a batch that has values.
+    if typed.empty and field.ordered is None:
+        # Checks must meet the same dtype as in a batch that has values.
         native = _of_dtype(without_nulls(to_series(pa.nulls(0, wanted or column.type))), dtype)
         typed = pd.Series([], typed.index, native.dtype)
     return typed.dropna() if typed.hasnans else typed, misfits

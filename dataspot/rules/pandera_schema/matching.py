@@ -41,6 +41,8 @@ class ColumnMatches:
     def __init__(self, schema: Any, dataset: Dataset) -> None:
         self._schema, self._dataset = schema, dataset
         self.components = components(schema)
+        self.checks_frame = bool(schema.checks)
+        """Whether the schema has checks that see all its columns together."""
         # An empty text file has not even a header.
         parts = [p for p in dataset.parts if p.layout.schema.names or p.rows]
         self.alike: list[list[Part]] = _by_columns(parts)
