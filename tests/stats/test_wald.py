@@ -49,3 +49,12 @@ def test_exact_error_rates_coverage_and_mean_sample(rate):
 def test_the_interval_agrees_with_the_verdict():
     for verdict, _, _, _, (lower, upper) in stopping_points():
         assert verdict == ("pass" if upper <= 0.1 else "fail" if lower > 0.1 else "inconclusive")
+
+
+def test_each_end_is_where_its_rival_is_likelier_by_one_over_the_risk():
+    def log_likelihood(rate):
+        return 30 * log(rate) + 270 * log(1 - rate)
+
+    lower, upper = WALD.interval(30, 300)
+    for end, rival in ((lower, 0.15), (upper, 0.05)):
+        assert log_likelihood(rival) - log_likelihood(end) == pytest.approx(-log(0.025))
