@@ -12,6 +12,7 @@ import click
 
 from dataspot.cli.plumbing import ERROR_STATUS, config_options, load_suite, scheduler_option, show
 from dataspot.cli.progress import progress_bar
+from dataspot.cli.since import load_since, since_option
 from dataspot.cli.streams import prints_to_stderr
 from dataspot.cli.version import reader_line
 
@@ -26,10 +27,11 @@ FORMAT_VERSION = 1
 @click.option(
     "--format", type=click.Choice(["text", "json"]), default="text", help="Default: text."
 )
+@since_option
 @scheduler_option
-def plan(format: str, scheduler: str | None, **config: Any) -> None:
+def plan(format: str, since: str | None, scheduler: str | None, **config: Any) -> None:
     """Show each rule's method and expected reading, from metadata alone."""
-    suite = load_suite(**config)
+    suite, earlier = load_suite(**config), load_since(since)
     from dataspot.engine.forecast import forecast, look_at_heads_only
     from dataspot.engine.run import session
 
@@ -39,7 +41,7 @@ def plan(format: str, scheduler: str | None, **config: Any) -> None:
         session(suite, scheduler, progress=progress) as current,
     ):
         look_at_heads_only(current)
-        rules = forecast(current)
+        rules = forecast(current, earlier)
     render = _as_json if format == "json" else _as_text
     show(render(rules, current.cost.bytes_read))
     sys.exit(ERROR_STATUS if any(rule.error for rule in rules) else 0)
@@ -80,11 +82,16 @@ def _as_text(rules: list[Forecast], bytes_read: int) -> str:
 
 
 def _details(rule: Forecast) -> Iterator[str]:
-    from dataspot.reports.phrases import size
+    from dataspot.reports.phrases import count, size
 
     if rule.error:
         yield f"error: {rule.error}"
         return
+    if rule.full_run_reason:
+        yield f"in full, as {rule.full_run_reason}"
+    elif rule.scope != "all":
+        work = "only new and changed files" if rule.checks else "nothing to read"
+        yield f"{work}; earlier runs accepted {count(rule.files_accepted, 'file')}"
     for check in rule.checks:
         name = f"{check.name}: " if check.name else ""
         yield name + _method(check)

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from dataspot.datasets.dataset import Dataset
+from dataspot.engine.changes.comparison import Changes
+from dataspot.engine.changes.tracked_rule import TrackedRule
 from dataspot.engine.outcomes import error_text
 from dataspot.engine.rounds import Runner
 from dataspot.engine.run import Session, goals
-from dataspot.engine.suite import Entry, Suite
 from dataspot.methods.check import Check
 from dataspot.methods.planner import Plan, plan
 from dataspot.requests import Open, Steps, Visit
+from dataspot.results import Findings, Scope
 
 _NEEDS_DATA = "the method depends on values that a first pass collects"
 _OVER_BUDGET = "likely to stop at `max_bytes`, inconclusive"
@@ -43,6 +45,10 @@ class Forecast:
     rows_estimated: bool
     text_bytes: int
     """Read once before any check, to find the types of text files. Rules share that pass."""
+    scope: Scope
+    full_run_reason: str | None
+    files_accepted: int
+    """These three are as in a rule's result. `files` and `rows` are those to be checked."""
     checks: list[CheckForecast]
     note: str | None
     error: str | None
@@ -57,16 +63,18 @@ def look_at_heads_only(current: Session) -> None:
             source.format = source.format.heads()
 
 
-def forecast(current: Session) -> list[Forecast]:
-    suite = current.suite
-    runners = [Runner(_without_passes(_plans(suite, entry))) for entry in suite.entries]
+def forecast(current: Session, since: Findings | None = None) -> list[Forecast]:
+    rules = Changes(current.suite, current.catalog, current.engine, since).rules
+    runners = [Runner(_without_passes(_plans(rule))) for rule in rules]
     current.engine.run(runners)
-    return [_forecast(*pair) for pair in zip(suite.entries, runners, strict=True)]
+    return [_forecast(*pair) for pair in zip(rules, runners, strict=True)]
 
 
-def _plans(suite: Suite, entry: Entry) -> Steps[list[CheckForecast]]:
+def _plans(rule: TrackedRule) -> Steps[list[CheckForecast]]:
+    if not rule.has_work:
+        return []
     checks = []
-    for check, goal in (yield from goals(suite, entry, "")):
+    for check, goal in (yield from goals(rule.suite, rule.entry, "", rule.checks())):
         checks.append(_check_forecast(check, (yield from plan(check, goal))))
     return checks
 
@@ -97,8 +105,9 @@ def _check_forecast(check: Check, chosen: Plan) -> CheckForecast:
     )
 
 
-def _forecast(entry: Entry, runner: Runner) -> Forecast:
-    own = next((dataset for dataset in runner.datasets if dataset.name == entry.dataset), None)
+def _forecast(rule: TrackedRule, runner: Runner) -> Forecast:
+    entry, datasets = rule.entry, [*rule.datasets, *runner.datasets]
+    own = next((dataset for dataset in datasets if dataset.name == entry.dataset), None)
     checks, limit, text_bytes = (
         runner.result or [],
         entry.rule.max_bytes,
@@ -118,6 +127,9 @@ def _forecast(entry: Entry, runner: Runner) -> Forecast:
         own.expected_rows if own and own.seekable else None,
         bool(own and own.table and own.table.known_rows is None),
         text_bytes,
+        rule.scope,
+        rule.full_run_reason,
+        rule.files_accepted,
         checks,
         "; ".join(notes) or None,
         error_text(entry, runner.error) if runner.error else None,

@@ -30,6 +30,8 @@ class Case:
     """As in a config. The rule belongs to the first."""
     rate: float
     """The true rate, counted without dataspot."""
+    earlier: Callable | None = None
+    """From the config to a report for `since`. The rate is then that of the changed files."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,10 @@ def measure(cell, runs, seed):
         for first in range(0, most, evidence.BATCH):
             ids = [f"run {n}" for n in range(first, min(most, first + evidence.BATCH))]
             rules = [{**case.rule, "id": id_} for id_ in ids]
-            for result in results_of(rules, case.datasets, cell.patches, f"{seed} {cell.name}"):
+            stream = f"{seed} {cell.name}"
+            for result in results_of(
+                rules, case.datasets, cell.patches, stream, earlier=case.earlier
+            ):
                 if result.basis != "sampled" or result.method not in cell.methods:
                     raise AssertionError(
                         f"{cell.name}: {result.method} ran, not {cell.methods}: {result.message}"
@@ -96,14 +101,15 @@ def measure(cell, runs, seed):
     return Counts(case.rate, events, time.process_time() - started)
 
 
-def results_of(rules, datasets, patches=(), seed=0, mode="sample"):
+def results_of(rules, datasets, patches=(), seed=0, mode="sample", earlier=None):
     name, dataset = next(iter(datasets.items()))
     dataset = dataset if isinstance(dataset, dict) else {"path": str(dataset)}
     config = {"datasets": {**datasets, name: {**dataset, "rules": rules}}}
+    since = earlier(config) if earlier else None
     with ExitStack() as stack:
         for patch in patches:
             stack.enter_context(mock.patch.object(*patch))
-        return validate(config, mode=mode, seed=seed, scheduler="sync").rules
+        return validate(config, mode=mode, seed=seed, since=since, scheduler="sync").rules
 
 
 def events_of(result, rate, false_statistics):

@@ -44,6 +44,7 @@ class Changes:
         for dataset in earlier.datasets if earlier else ():
             self._records[dataset.name] = {file.name: file for file in dataset.files}
         self._sides: dict[tuple[str, str | None], SideFiles] = {}
+        self._schemas = fingerprints.FileSchemas()
         self.rules = [TrackedRule(suite, entry) for entry in suite.entries]
         reviews = [Runner(self._review(rule), rule.entry.rule.max_bytes) for rule in self.rules]
         engine.run(reviews)
@@ -93,7 +94,7 @@ class Changes:
             source = self._catalog.source(want.dataset)
             if source.root is None:
                 raise NeedsFullRun(f"{source.name!r} is not kept in files")
-            side = SideFiles(want, source, [], {})
+            side = SideFiles(want, source, [], {}, self._schemas)
             for number in self._catalog.select(want).numbers:
                 if record := self._record_if_unchanged(source, number):
                     side.unchanged[number] = record.rows

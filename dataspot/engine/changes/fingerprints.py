@@ -15,10 +15,11 @@ from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.reading import Part
 from dataspot.datasets.source import Source
 from dataspot.engine.suite import Entry, Suite
+from dataspot.formats.base import Layout
 from dataspot.rules.base import Rule
 from dataspot.storage.stores import without_secrets
 from dataspot.values.fields import own_columns
-from dataspot.values.inferred import why_text
+from dataspot.values.inferred import text_field, why_text
 
 _NO_BEARING = {"description", "tags", "mode"}
 """A receipt notes whether rows were sampled, so the mode that was asked for does not matter."""
@@ -63,37 +64,58 @@ def of_types(dataset: Dataset) -> str:
     return _digest([_field(field) for field in (*dataset.schema, *dataset.unparsed)])
 
 
-def of_files(dataset: Dataset, peeked: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """For each file: a digest of its schema, and one of the columns that the rule reads."""
-    columns = [*dataset.schema.names, *peeked]
-    known: dict[object, tuple[str, str]] = {}
-    for part in dataset.parts:
-        # Files mostly share one schema object, but the types of a text file come from its values.
-        key = id(part.layout.schema if dataset.seekable else part), tuple(part.file.partition)
-        if key not in known:
-            known[key] = _of_file(part, columns)
-        yield known[key]
+class FileSchemas:
+    """Digests of the files' schemas. Rules share one, so that each file is looked at once."""
+
+    def __init__(self) -> None:
+        self._typed: dict[int, tuple[Layout, pa.Schema]] = {}
+        """By the id of a layout, which is held so that no other gets its id."""
+        self._distinct: dict[bytes, pa.Schema] = {}
+
+    def of(self, dataset: Dataset, peeked: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """For each file: a digest of its schema, and one of the columns that the rule reads."""
+        columns = [*dataset.schema.names, *peeked]
+        known: dict[object, tuple[str, str]] = {}
+        for part in dataset.parts:
+            schema = self._schema(part)
+            if (key := (id(schema), *part.file.partition)) not in known:
+                known[key] = _of_file(part, schema, columns)
+            yield known[key]
+
+    def _schema(self, part: Part) -> pa.Schema:
+        """One object for all files alike. A text file has the types that it would have alone."""
+        layout, seekable = part.layout, part.format.seekable
+        key = id(layout.schema if seekable else layout)
+        if key not in self._typed:
+            inferred = None if seekable else part.format.settle([layout])
+            schema = layout.schema.remove_metadata() if inferred is None else inferred
+            schema = schema if seekable else pa.schema(map(_without_values, schema))
+            content = schema.serialize().to_pybytes()
+            self._typed[key] = layout, self._distinct.setdefault(content, schema)
+        return self._typed[key][1]
 
 
-def _of_file(part: Part, columns: Sequence[str]) -> tuple[str, str]:
-    stored, inferred = part.layout.schema, part.format.settle([part.layout])
-    typed, own = stored if inferred is None else inferred, set(own_columns(stored))
-    read = _digest(
-        [
-            [name in part.file.partition, [_field(field) for field in typed if field.name == name]]
-            for name in columns
-        ]
-    )
+def _of_file(part: Part, schema: pa.Schema, columns: Sequence[str]) -> tuple[str, str]:
+    stored = {name: list(map(schema.field, schema.get_all_field_indices(name))) for name in columns}
+    read = _digest([[n in part.file.partition, *map(_field, stored[n])] for n in columns])
+    own = set(own_columns(part.layout.schema))
     # Of a text file, only the columns that some rule reads have a type.
-    others = [(f.name, "" if inferred else str(f.type)) for f in stored if f.name in own]
+    others = [
+        (f.name, str(f.type) if part.format.seekable else "") for f in schema if f.name in own
+    ]
     return _digest([read, sorted(others)]), read
 
 
-def _field(field: pa.Field) -> object:
-    """With its metadata, which can change its meaning, but without any value of the data."""
-    if because := why_text(field):
-        return [field.name, str(field.type), bool(because.get("misread"))]
-    return pa.schema([field.with_nullable(True)]).serialize().hex().decode()
+def _field(field: pa.Field) -> str:
+    """With its metadata, which can change its meaning."""
+    return str(pa.schema([_without_values(field).with_nullable(True)]).serialize().hex())
+
+
+def _without_values(field: pa.Field) -> pa.Field:
+    """A column that was inferred to be text names the first value that made it so."""
+    if not (because := why_text(field)):
+        return field
+    return text_field(field.name, misread=bool(because.get("misread"))).with_type(field.type)
 
 
 def _digest(value: Any) -> str:

@@ -61,7 +61,7 @@ def key_ranges(
 
 
 def _side_receipt(suite: Suite, side: SideFiles, dataset: Dataset) -> SideReceipt:
-    distinct = set(fingerprints.of_files(dataset, side.want.peek))
+    distinct = set(side.schemas.of(dataset, side.want.peek))
     return SideReceipt(
         source=fingerprints.of_source(suite, side.source),
         declared_types=fingerprints.of_declared_types(side.source),

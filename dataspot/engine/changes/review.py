@@ -29,6 +29,7 @@ class SideFiles:
     """New or changed."""
     unchanged: dict[int, int | None]
     """Each with its row count."""
+    schemas: fingerprints.FileSchemas
 
     @property
     def count(self) -> int:
@@ -129,9 +130,7 @@ def _review_types(side: SideFiles, then: SideReceipt) -> Steps[None]:
         return
     ((dataset, _),) = yield from Open([side.to_type_new_files(side.want, then)])
     new = dataset.only(set(side.new))
-    for part, (schema, _) in zip(
-        new.parts, fingerprints.of_files(new, side.want.peek), strict=True
-    ):
+    for part, (schema, _) in zip(new.parts, side.schemas.of(new, side.want.peek), strict=True):
         if schema not in then.schemas:
             raise NeedsFullRun(f"{part.file.name} has another schema than the earlier files")
     if not then.uniform and fingerprints.of_types(dataset) != then.types:

@@ -44,6 +44,10 @@ class TrackedRule:
         return "changes" if any(s.new or s.lost_any(then) for s, then in pairs) else "carried"
 
     @property
+    def files_accepted(self) -> int:
+        return 0 if self.earlier is None else len(self.sides[0].unchanged)
+
+    @property
     def has_work(self) -> bool:
         return self.earlier is None or bool(self.sides[0].new)
 
@@ -77,7 +81,7 @@ class TrackedRule:
         result = replace(
             result,
             scope=self.scope,
-            files_accepted=len(own.unchanged),
+            files_accepted=self.files_accepted,
             last_full_run=then.last_full_run,
         )
         if not own.new:
