@@ -162,7 +162,8 @@ class ParquetFileReader(FileReader):
         pages = pages or pages_by_headers(source, self._core, chunk, writer)
         reference = ChunkReader(source, column, chunk, pages.dictionary, writer)
         paged = _PagedChunk(column, chunk, pages, reference)
-        paged.by_core = self._core and self._core.page_decoder(column, chunk, pages.dictionary)
+        if self._core:
+            paged.by_core = self._core.page_decoder(column, chunk, pages.dictionary)
         return paged
 
     def _expect_indexes(self, kind: str) -> None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import starmap
 
 import pyarrow as pa
 
@@ -12,7 +14,7 @@ from dataspot.errors import ValueInDataError
 from dataspot.formats.base import Layout
 from dataspot.formats.text.csv_pass import CsvPass
 from dataspot.formats.text.hints import hint_for
-from dataspot.formats.text.lines import place
+from dataspot.formats.text.lines import Piece, place
 from dataspot.formats.text.options import CsvOptions
 from dataspot.formats.text.profile import (
     Findings,
@@ -83,19 +85,16 @@ class CsvFormat(TextFormat):
             if columns.count(column) == 1
             and holds(wanted.type, findings.profiles.get(column, [Kind.TEXT]))
         }
-        for piece in scan.lines.pieces():
-            if scan.lines.taken + len(piece.data) <= findings.plain_bytes:
-                table = scan.parse(piece, converted, plain=True)
-                scan.lines.take(piece.data, table.num_rows)
-            elif (piece := scan.take(piece)).data:
-                table = scan.parse(piece, as_text)
-            else:
-                continue
+
+        def batch(piece: Piece, table: pa.Table) -> tuple[int, list[pa.Array]]:
             pairs = zip(columns, fields, strict=True)
-            yield (
-                table.num_rows,
-                [scan.values(table[name], wanted, piece) for name, wanted in pairs],
-            )
+            return len(table), [scan.values(table[name], wanted, piece) for name, wanted in pairs]
+
+        parse_plain = partial(scan.parse, types=converted)
+        yield from starmap(batch, scan.lines.take_while(parse_plain, findings.plain_bytes))
+        for written in scan.lines.pieces():
+            if (piece := scan.take(written)).data:
+                yield batch(piece, scan.parse(piece, as_text))
 
     def _pass(self, source: ByteSource) -> CsvPass:
         return CsvPass(source, self.options, self.spelling, self.head_only)

@@ -29,6 +29,7 @@ from dataspot.formats.text.profile import (
 )
 from dataspot.formats.text.spelling import Spelling
 from dataspot.storage.files import ByteSource
+from dataspot.values.arrays import whole
 from dataspot.values.parsing import parse_text
 
 _ENCODING_HINT = (
@@ -56,11 +57,14 @@ class CsvPass:
         pattern = None
         # A small first piece shows the kinds of value, after which most rows are plain.
         for written in lines.pieces(small_start=not self._head_only):
-            if plain := self._is_plain(written, pattern):
-                self._refuse_second_header(written)
-                lines.take(written.data)
-                rows += lines.line - written.line
-            elif (piece := self.take(written)).data:
+            if pattern is not None:
+                rows += self._take_plain_rows(pattern)
+                if all_plain:
+                    findings.plain_bytes = lines.taken
+                if not (written := lines.whole()).data:
+                    continue
+            plain = False
+            if (piece := self.take(written)).data:
                 self._refuse_second_header(piece)
                 rows += self._observe(piece, findings, is_head=not rows and not written.last)
                 if not written.last:
@@ -70,6 +74,23 @@ class CsvPass:
                 findings.plain_bytes = lines.taken
         self._source.meter.count_decoded(rows * len(findings.profiles))
         return lines.rows_in_all(rows)
+
+    def _take_plain_rows(self, pattern: str) -> int:
+        """Takes pieces until one is not plain, and returns their number of rows."""
+        header = self.header.text + b"\n"
+        header_is_plain = search(header, pattern) or search(BOM_UTF8 + header, pattern)
+
+        def check(piece: Piece) -> bool | None:
+            if not self._is_plain(piece, pattern):
+                return None
+            if header_is_plain:
+                self._refuse_second_header(piece)
+            return True
+
+        first = self.lines.line
+        for _ in self.lines.take_while(check):
+            pass
+        return self.lines.line - first
 
     def _is_plain(self, piece: Piece, pattern: str | None) -> bool:
         data = piece.data
@@ -107,18 +128,16 @@ class CsvPass:
         self.lines.take(written)
         return Piece(data, piece.line)
 
-    def parse(
-        self, piece: Piece, types: Mapping[str, pa.DataType], plain: bool = False
-    ) -> pa.Table:
+    def parse(self, piece: Piece, types: Mapping[str, pa.DataType]) -> pa.Table:
         names, nulls = self.header.names, self._spelling.nulls
         types = types or {names[0]: pa.string()}  # Given no column, Arrow would read them all.
         try:
-            return self._standard.parse(piece.data, names, types, nulls, self._blank_is_null, plain)
+            return self._standard.parse(piece.data, names, types, nulls, self._blank_is_null)
         except pa.ArrowInvalid:
             raise self._ragged(piece) from None
 
     def values(self, column: pa.ChunkedArray, wanted: pa.Field, piece: Piece) -> pa.Array:
-        values = column.combine_chunks()
+        values = whole(column)
         if values.type != pa.string():
             return values
         text = self._spelling.unpadded(values) if self.header.trim else values

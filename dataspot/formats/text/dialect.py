@@ -17,7 +17,6 @@ import pyarrow.csv as arrow_csv
 from dataspot.errors import DataError
 from dataspot.formats.text.lines import Piece, count_lines, matched_bytes, place, search
 
-_BLOCK_BYTES = 1 << 19
 _QUOTING_HINT = (
     "Close the quote, and double any quote inside a field. If a backslash escapes quotes, set "
     "csv: {escape: '\\'}. If quotes are ordinary text, set csv: {quote: none}."
@@ -113,29 +112,20 @@ class Dialect:
         types: Mapping[str, pa.DataType],
         nulls: Sequence[str] = (),
         keep_blank: bool = False,
-        in_parallel: bool = False,
     ) -> pa.Table:
-        """The columns in `types`. Only rows of one line each can be parsed `in_parallel`."""
+        """The columns in `types`."""
         # Arrow drops a byte-order mark at the start of any piece, so each gets one. And it gets a
         # copy: Python aborts if one of Arrow's threads frees a `bytes` while it exits.
         buffer = pa.allocate_buffer(len(BOM_UTF8) + len(data))
         view = memoryview(buffer).cast("B")
         view[: len(BOM_UTF8)], view[len(BOM_UTF8) :] = BOM_UTF8, data
-        step = _BLOCK_BYTES // 4  # Arrow needs a line break in every block.
-        in_parallel = in_parallel and all(
-            data.find(b"\n", start, start + step) >= 0 for start in range(0, len(data), step)
-        )
         return arrow_csv.read_csv(
             pa.BufferReader(buffer),
-            arrow_csv.ReadOptions(
-                use_threads=in_parallel,
-                block_size=_BLOCK_BYTES if in_parallel else len(data) + 16,
-                column_names=names,
-            ),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 16, column_names=names),
             arrow_csv.ParseOptions(
                 delimiter=self.delimiter,
                 quote_char=self.quote or False,
-                newlines_in_values=not in_parallel,
+                newlines_in_values=True,
                 ignore_empty_lines=not keep_blank,
             ),
             arrow_csv.ConvertOptions(

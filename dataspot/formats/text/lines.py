@@ -7,10 +7,14 @@ from __future__ import annotations
 
 import codecs
 import json
+import math
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count, islice, takewhile
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +28,10 @@ PIECE_BYTES = 2 << 20
 HEAD_BYTES = 64 << 10
 MAX_ROW_BYTES = 32 << 20
 MAX_COLUMNS = 20_000
+_THREADS = min(4, pa.cpu_count())
+"""One thread reads the file and cuts it into pieces, and cannot keep more than these busy."""
+
+T = TypeVar("T")
 
 LINE_BREAK = re.compile(rb"\r\n|\n|\r")
 
@@ -116,6 +124,37 @@ class Lines:
             if self.ended or (self._head_only and self.taken > start):
                 return
             self.fill()
+
+    def take_while(
+        self, work: Callable[[Piece], T | None], until: float = math.inf
+    ) -> Iterator[tuple[Piece, T]]:
+        """Takes pieces, up to so many bytes of the file, and does `work` on several at once.
+
+        It ends at the first piece whose result is None. That one is pending again, with the rest.
+        """
+        if self.ended:  # One piece is left, which is not worth a thread.
+            piece = self.whole()
+            fits = 0 < len(piece.data) <= until - self.taken
+            if fits and (result := work(piece)) is not None:
+                self.take(piece.data)
+                yield piece, result
+            return
+        with ThreadPoolExecutor(_THREADS, "dataspot") as pool:
+            begun = deque[tuple[Piece, Future[T | None]]]()
+            pieces = takewhile(lambda piece: self.taken + len(piece.data) <= until, self.pieces())
+            # Reading ahead starts slowly, since the caller may need only the first piece.
+            for done in count():
+                for piece in islice(pieces, min(done, _THREADS) + 1 - len(begun)):
+                    self.take(piece.data)
+                    begun.append((piece, pool.submit(work, piece)))
+                if not begun:
+                    return
+                if (result := begun[0][1].result()) is None:
+                    break
+                yield begun.popleft()[0], result
+        data = b"".join(piece.data for piece, _ in begun)
+        self.pending, self.line = data + self.pending, begun[0][0].line
+        self.taken -= len(data)
 
     def _not_text(self, before: bytes, cause: str) -> DataError:
         where = place(self.file, self.line + count_lines(before))

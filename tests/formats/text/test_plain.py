@@ -62,8 +62,7 @@ def test_plain_rows_are_parsed_once(csv, piece_bytes, monkeypatch):
     assert sum(parsed) <= 1000 + len(text)
 
 
-def test_a_plain_row_may_be_longer_than_a_block(csv, piece_bytes, monkeypatch):
+def test_a_plain_row_may_be_longer_than_a_piece(csv, piece_bytes):
     piece_bytes(1000)
-    monkeypatch.setattr(dialect, "_BLOCK_BYTES", 64)
     notes = ["x"] * 500 + ["y" * 300] + ["x"] * 500
     assert csv("id,note\n" + "".join(f"1,{note}\n" for note in notes)).column("note") == notes
