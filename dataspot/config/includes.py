@@ -82,6 +82,9 @@ def _matches(item: Node, file: ConfigFile) -> list[Path]:
     if os.path.isfile(folder / text):
         return [folder / text]
     found = list(islice(_globbed(text, folder), MAX_FILES + 1))
+    if len(found) > MAX_FILES:
+        cause = f"{item.value!r} matches more than the limit of {MAX_FILES:,} files"
+        raise ConfigError(cause, item.place, "Narrow the glob, or join some files.")
     if others := sorted(path for path in found if _identity(path) != _identity(file.path)):
         return others
     hint = f"Paths are relative to {file.folder}."

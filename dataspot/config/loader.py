@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
-import os
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dataspot.config.definitions import definition_of
 from dataspot.config.document import from_python, read_document
+from dataspot.config.fingerprint import digest, fingerprint
 from dataspot.config.includes import ConfigFile, with_includes
 from dataspot.config.mistakes import Mistakes
 from dataspot.config.models import build, keys_of, mapping, refuse_unknown, sql_keys
 from dataspot.config.selection import selected
+from dataspot.config.top_level import check_module_names, dataset_nodes, defaults_of, plugins_of
 from dataspot.config.variables import Variables, parse_as_of
 from dataspot.datasets.spec import TABLE_KEYS, DatasetSpec
 from dataspot.engine.suite import Entry, Suite
@@ -27,9 +26,6 @@ from dataspot.results import Invocation
 from dataspot.rules.base import Defaults, Rule
 from dataspot.rules.registry import kinds, kinds_among
 from dataspot.yaml_tree import Node
-
-if TYPE_CHECKING:
-    from dataspot.config.plugins import Plugin
 
 Config = str | PathLike[str] | Mapping[str, Any]
 MAX_RULES = 20_000
@@ -56,13 +52,13 @@ def load(
     root, moment = from_python(config) if path is None else read(path), parse_as_of(as_of)
     values = Variables({name: str(value) for name, value in (variables or {}).items()}, moment)
     files = with_includes(ConfigFile(root, path), values, read)
-    nodes, homes = _dataset_nodes(files)
-    plugins = _plugins(files, values)
+    nodes, homes = dataset_nodes(files)
+    plugins = plugins_of(files, values)
     mistakes = Mistakes()
-    defaults: dict[ConfigFile | None, Defaults] = {None: Defaults()}
+    defaults: dict[ConfigFile | None, Defaults] = {}
     for file in files:
         with mistakes.noted():
-            defaults[file] = _defaults(file, defaults.get(file.included_by, Defaults()), values)
+            defaults[file] = defaults_of(file, defaults.get(file.included_by, Defaults()), values)
     datasets = {name: DatasetSpec() for name in supplied}
     known = dict.fromkeys([*supplied, *nodes])
     entries: list[Entry] = []
@@ -106,55 +102,12 @@ def load(
             *(source for plugin in plugins for source in plugin.sources.values()),
         ],
         secrets=values.secrets,
-        plugin_digest=_digest([plugin.digest for plugin in plugins]) if plugins else "",
+        plugin_digest=digest([plugin.digest for plugin in plugins]) if plugins else "",
         all_entries=named,
     )
-    suite = replace(suite, fingerprint=_fingerprint(suite))
-    _check_module_names(suite)
+    suite = replace(suite, fingerprint=fingerprint(suite))
+    check_module_names(suite, plugins)
     return suite
-
-
-def _top(file: ConfigFile) -> dict[str, Node]:
-    # Keys that begin with x- are a place for YAML anchors.
-    items = mapping(file.root, "a config").items()
-    top = {key: node for key, node in items if not key.startswith("x-")}
-    if misplaced := next((key for key in top if key in ("rules", "path")), None):
-        hint = "Indent it under a dataset's name, and that under `datasets:`."
-        raise ConfigError(f"`{misplaced}` belongs to a dataset", top[misplaced].place, hint)
-    refuse_unknown(top, ["defaults", "datasets", "include", "plugins"], "a config")
-    if file.included_by and not top:
-        raise ConfigError("this included file is empty", file.root.place, "Fill it, or remove it.")
-    if file.included_by and "defaults" in top and not top.keys() & {"datasets", "include"}:
-        cause = "`defaults` apply only to this file and those that it includes, which have no rules"
-        raise ConfigError(cause, top["defaults"].place, "Move them to the file that includes it.")
-    return top
-
-
-def _dataset_nodes(files: Sequence[ConfigFile]) -> tuple[dict[str, Node], dict[str, ConfigFile]]:
-    """By each dataset's name: its node, and the file that defines it."""
-    nodes: dict[str, Node] = {}
-    homes = {}
-    for file in files:
-        for name, node in mapping(_top(file).get("datasets", Node({}, "")), "`datasets`").items():
-            if name in nodes:
-                hint = f"It is also at {nodes[name].place}. Rename or remove one."
-                raise ConfigError(f"dataset {name!r} is defined twice", node.place, hint)
-            nodes[name], homes[name] = node, file
-    return nodes, homes
-
-
-def _plugins(files: Sequence[ConfigFile], values: Variables) -> list[Plugin]:
-    named = [(node, file.folder) for file in files for node in file.listed("plugins", values)]
-    if not named:
-        return []
-    from dataspot.config.plugins import import_plugins
-
-    return import_plugins(named)
-
-
-def _defaults(file: ConfigFile, inherited: Defaults, values: Variables) -> Defaults:
-    own = build(Defaults, values.expand(_top(file).get("defaults", Node({}, ""))), "`defaults`")
-    return inherited.model_copy(update=own.model_dump(exclude_unset=True))
 
 
 def _dataset(name: str, node: Node, values: Variables, supplied: bool) -> DatasetSpec:
@@ -218,9 +171,7 @@ def _history_key(node: Node, rule: Rule) -> str:
         written = [node.value[key].plain() for key in (rule.kind, "where") if key in node.value]
     else:
         written = [rule.subject, rule.where]
-    return _digest([rule.id, rule.kind, [getattr(part, "text", str(part)) for part in written]])[
-        :16
-    ]
+    return digest([rule.id, rule.kind, [getattr(part, "text", str(part)) for part in written]])[:16]
 
 
 def _check_references(entry: Entry, datasets: Collection[str]) -> None:
@@ -254,7 +205,7 @@ def _named(entries: Sequence[Entry]) -> list[Entry]:
         if entry.rule.id is None:
             if collisions[name] > 1:
                 name += (
-                    "." + _digest(entry.rule.model_dump(exclude_unset=True, exclude=_NOT_IN_ID))[:6]
+                    "." + digest(entry.rule.model_dump(exclude_unset=True, exclude=_NOT_IN_ID))[:6]
                 )
             seen[name] += 1
             if seen[name] > 1:
@@ -269,37 +220,3 @@ def _settled(entry: Entry, defaults: Defaults, mode: str | None) -> Entry:
     if mode is not None:
         update["mode"] = build(Defaults, from_python({"mode": mode}, "--mode"), "--mode").mode
     return replace(entry, rule=entry.rule.model_copy(update=update))
-
-
-def _fingerprint(suite: Suite) -> str:
-    """Of what the config means: comments, layout and `storage_options` do not count."""
-    rules = []
-    for entry in suite.entries:
-        try:
-            attached = [_digest(path.read_bytes().hex()) for path in suite.attachments(entry)]
-        except ConfigError as error:
-            raise ConfigError(error.cause, error.place or entry.place, error.hint) from None
-        options = entry.rule.model_dump(exclude_defaults=True)
-        rules.append([entry.id, entry.dataset, entry.rule.kind, options, attached])
-    specs = {name: spec.model_dump(exclude_defaults=True) for name, spec in suite.datasets.items()}
-    for name, folder in suite.folders.items():
-        if (relative := os.path.relpath(folder, suite.folder)) != ".":
-            specs[name]["folder"] = relative
-    return _digest([specs, rules, suite.plugin_digest] if suite.plugin_digest else [specs, rules])
-
-
-def _check_module_names(suite: Suite) -> None:
-    """Python imports a name once, so one folder's module would stand in for the other's."""
-    if not suite.folders:
-        return
-    modules: dict[str, Path] = {}
-    for entry in suite.entries:
-        for path in (path for path in suite.attachments(entry) if path.suffix == ".py"):
-            first = modules.setdefault(os.path.relpath(path, suite.folder_of(entry.dataset)), path)
-            if not first.samefile(path):
-                cause = f"the modules {first} and {path} have the same name"
-                raise ConfigError(cause, entry.place, "Rename one.")
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()

@@ -52,7 +52,7 @@ def refusal(config):
         (f"unique: id{MORE}not_null: id", 6, "`unique` and `not_null`"),
         ("range: x\n      - min: 0", 5, "needs `min`, `max` or both"),
         ("unique: x\n      - tolerance: 1%", 6, "remove their '- '"),
-        ("{range: [a, b], min: 0}", 5, "one column"),
+        ("{matches: [a, b], pattern: x}", 5, "one column"),
         ("{not_null: a, nulls: fail}", 5, "does not take `nulls`"),
         ("references: a", 5, "needs `to`. The dataset that must hold"),
         ("{references: a, to: e}", 5, "no dataset 'e'"),

@@ -127,6 +127,15 @@ def test_limits(tmp_path, monkeypatch, limit, words):
         load(config)
 
 
+def test_links_to_one_file_cannot_crowd_others_out_of_a_glob(tmp_path, monkeypatch):
+    config = saved(tmp_path, {"all.yaml": "include: t/*.yaml", "t/a.yaml": team("a")})
+    for name in "bcd":
+        os.symlink("a.yaml", tmp_path / f"t/{name}.yaml")
+    monkeypatch.setattr(includes, "MAX_FILES", 3)
+    with pytest.raises(ConfigError, match="matches more than"):
+        load(config)
+
+
 @pytest.fixture
 def program(tmp_path):
     files = {
@@ -196,6 +205,12 @@ def test_two_teams_modules_need_different_names(tmp_path):
         files |= {f"{name}/gate.yaml": team(name, "pandera: mine:schema"), f"{name}/mine.py": ""}
     with pytest.raises(ConfigError, match="have the same name"):
         load(saved(tmp_path, files))
+
+
+def test_a_plugin_does_not_stand_in_for_a_rules_module(program):
+    files = {"all.yaml": "include: teams/a.yaml\n" + team("b", "pandera: ours:x"), "ours.py": ""}
+    with pytest.raises(ConfigError, match="have the same name"):
+        load(saved(program.parent, files))
 
 
 def test_a_report_never_replaces_an_included_file(tmp_path):
