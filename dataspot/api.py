@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _RULES_IN_A_MESSAGE = 10
 _REPR_WIDTH = 240
-"""When `assert report` fails, pytest shows so much of its repr, and cuts the middle of more."""
+"""When `assert report` fails, pytest shows this many characters of its repr."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

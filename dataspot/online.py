@@ -123,7 +123,7 @@ class Checked(Generic[P, R]):
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """Counts never travel: a copy would report them a second time."""
+        """Counts are not pickled: the copy would report them a second time."""
         module, name = self.__module__, getattr(self, "__qualname__", "")
         found = functools.reduce(
             lambda parent, part: getattr(parent, part, None),
@@ -143,7 +143,7 @@ class Checked(Generic[P, R]):
         self._messages: tuple[str, ...] = ()
 
     def _count(self, outputs: int, heads: int) -> None:
-        # Heads count before the oracle runs, so that a reading meanwhile takes them for bad.
+        # Counted before the oracle runs, so that until it answers they raise the upper bound.
         with self._lock:
             self._outputs += outputs
             self._checked += heads

@@ -42,7 +42,7 @@ def distance_bound(structure: Structure, share: float) -> float | None:
         return SQUARE_FACTOR[structure] * share**2
     if structure == "group" and share < 1 / 15:  # The paper's Theorem 27.
         return 4 * share
-    if structure == "abelian group" and share < 1 / 21:  # Its Theorem 35.
+    if structure == "abelian group" and share < 1 / 21:  # The paper's Theorem 35.
         return 5 * share
     return None
 

@@ -36,7 +36,7 @@ def generators(op: Operation, domain: np.ndarray) -> np.ndarray:
 
 def broken_law(laws: Sequence[Law], groups: Sequence[Group]) -> Violation | None:
     """None is proof that the laws hold, if the groups' tables are Latin squares."""
-    # Where b ranges tells whose generators apply.
+    # The domain of b says which group's generators to use.
     middles = {len(domain): generators(op, domain) for op, domain, _ in groups}
     for law in laws:
         if law.swept == len(law.domains) - 1:  # A law's other tests state the same thing.

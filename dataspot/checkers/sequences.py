@@ -103,7 +103,7 @@ def plain(value: Any) -> Any:
         return None
     if isinstance(value, np.generic):
         return value.item()
-    if getattr(value, "ndim", 0) > 0 and not hasattr(value, "columns"):  # A frame yields names.
+    if getattr(value, "ndim", 0) > 0 and not hasattr(value, "columns"):  # Frames iterate by name.
         return tuple(map(plain, value))
     return value
 

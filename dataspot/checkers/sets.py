@@ -87,7 +87,7 @@ def check_set_equal(
 
 
 def keep(rng: np.random.Generator, length: int, p: float) -> np.ndarray:
-    """The positions, in order, whose independent coins with chance `p` come up heads."""
+    """Ascending positions, each picked independently with probability `p`."""
     return np.sort(rng.choice(length, rng.binomial(length, p), replace=False, shuffle=False))
 
 

@@ -128,7 +128,7 @@ class _Tests:
         if self._cancellative:
             return None
         laws = algebra.cancellation_laws(op, members, sign)
-        # One bad row need only be caught itself, so all rows can share one sample of columns.
+        # The bound is for each bad row alone, so all rows can share one sample of columns.
         p = keep_probability(_ROW_SURPLUS * len(members), 1, self._check.risk)
         columns = members[keep(self._check.rng, len(members), p)]
         return first_violation(laws, self._trials, self._check.rng) or algebra.row_repeat(

@@ -69,7 +69,7 @@ def _may_mislead(destination: str) -> bool:
         return False
     with suppress(ConfigError, OSError):
         format = reports.format_of(path)
-        if format == "json":  # A failure stays, for --recheck.
+        if format == "json":  # A failed report is kept, for --recheck.
             return reports.load(path).verdict == "pass"
         with open(path, "rb") as file:
             head = file.read(_END_BYTES)

@@ -78,7 +78,7 @@ def _paths(path: str, target: Path | None) -> tuple[str, str | None]:
     if is_url(path):
         return path, path
     absolute = os.path.abspath(os.path.expanduser(path))
-    if target is None or os.path.isabs(path):  # Standard output may be saved anywhere.
+    if target is None or os.path.isabs(path):  # The config may be saved in any folder.
         return absolute, absolute
     relative = os.path.relpath(absolute, target.absolute().parent)
     return absolute, f"./{relative}" if relative.startswith("~") else relative

@@ -46,7 +46,7 @@ class CommandGroup(click.Group):
 def complain(message: str) -> None:
     try:
         click.echo("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), err=True)
-    except OSError:  # The terminal is gone or the disk is full. The exit status still tells.
+    except OSError:  # The terminal is gone or the disk is full. The exit status is still set.
         _discard(sys.stderr)
 
 
@@ -56,7 +56,7 @@ def leave(message: str, status: int) -> NoReturn:
 
 
 def show(text: str) -> None:
-    """Prints UTF-8 whatever the locale. A reader that has left does not change the verdict."""
+    """Prints UTF-8 whatever the locale. A closed pipe does not change the verdict."""
     try:
         sys.stdout.buffer.write((text.rstrip("\n") + "\n").encode(errors="backslashreplace"))
         sys.stdout.buffer.flush()

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 
 def tune_interpreter() -> None:
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Finding them reads every package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them is slow.
     # NumPy's idle BLAS threads would otherwise keep the other cores busy for the first 0.1 s.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Imports make many objects and no garbage: collecting would take a fifth of a small run.
@@ -49,7 +49,7 @@ class _NoPandas:
 
 
 def hide_pandas_from_arrow() -> None:
-    """pyarrow imports pandas to ask whether its input is a Series, which outlasts a small run.
+    """pyarrow imports pandas to ask whether its input is a Series, which is slow.
 
     It tries only once, so this makes it try while pandas cannot be imported. Other code can still
     import pandas, but pyarrow no longer knows its missing values, so users' code must not follow.

@@ -30,7 +30,7 @@ class _AsTyped(GenerateJsonSchema):
         return {"type": _SCALARS}
 
     def tuple_schema(self, schema: Any) -> Schema:
-        """One value stands for a list of it."""
+        """A single value is accepted in place of a list."""
         return {"type": ["array", *_SCALARS], "items": {"type": [*_SCALARS, "null"]}}
 
     def int_schema(self, schema: Any) -> Schema:

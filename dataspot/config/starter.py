@@ -60,7 +60,7 @@ class _Table:
     """For each suggestion: None if it is confirmed, or else why it stays a comment."""
     keys: KeyColumns
     guessed: bool
-    """Only the heads of its files were read."""
+    """Only the first rows of its files were read."""
 
 
 def starter(
@@ -227,7 +227,7 @@ def _rule_lines(suggested: Sequence[Draft], doubts: Sequence[str | None]) -> Ite
 def _group(
     suggested: Sequence[Draft], doubts: Sequence[str | None], wanted: str | None
 ) -> list[Draft]:
-    """The drafts with one doubt as they are written: their `not_null` rules merged into one."""
+    """Drafts that share a caveat, as the config lists them: with `not_null` rules merged."""
     group = [draft for draft, doubt in zip(suggested, doubts, strict=True) if doubt == wanted]
     singles = [draft for draft in group if "not_null" in draft.rule]
     if len(singles) < 2:

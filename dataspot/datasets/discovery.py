@@ -42,7 +42,7 @@ _CLOCK_SKEW_SECONDS = 60
 
 
 def discover(name: str, spec: DatasetSpec, folder: Path, cost: Cost) -> Source:
-    """List a dataset, at the expense of `cost`. No data file is opened."""
+    """List a dataset, and add the requests to `cost`. No data file is opened."""
     if spec.path is None:
         raise ConfigError(
             f"dataset {name!r} has no `path`", hint="Add one, or pass a frame under that name."

@@ -16,7 +16,7 @@ from dataspot.storage.files import File
 from dataspot.values.inferred import text_field
 from dataspot.values.parsing import parse_text
 
-_NULLS = ("__HIVE_DEFAULT_PARTITION__", "NULL", "")  # DuckDB has written the second.
+_NULLS = ("__HIVE_DEFAULT_PARTITION__", "NULL", "")  # DuckDB writes a null as NULL.
 _COMPACT_DATE = re.compile(r"^(\d{4})(\d\d)(\d\d)$")
 # As writers print a number. That leaves out a code such as 12e3, and a day such as 01.03.
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+([eE][+-]?\d{1,3})?|[eE][+-]\d{1,3})?")

@@ -89,7 +89,7 @@ class ClusterScheduler(Scheduler):
             raise DataError(f"worker {blind[0]} does not see this file", path, hint)
 
     def spill_folder(self, expected_bytes: float) -> None:
-        """Workers spill by themselves."""
+        """Dask's workers spill to disk on their own."""
 
     def close(self) -> None:
         with suppress(OSError), self._cleanup:

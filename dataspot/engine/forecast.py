@@ -80,7 +80,7 @@ def _plans(rule: TrackedRule) -> Steps[list[CheckForecast]]:
 
 
 def _without_passes(steps: Steps[Any]) -> Steps[Any]:
-    """Gives None rather than let the steps pass over data. Their visits read page headers."""
+    """Runs the steps, but gives None where they would scan. They may read page headers."""
     answer = None
     try:
         while isinstance(request := steps.send(answer), Open | Visit):

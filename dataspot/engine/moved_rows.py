@@ -30,7 +30,7 @@ Pattern = dict[str, pa.Array]
 def pattern_of(values: Mapping[str, Any], schema: pa.Schema) -> Pattern:
     """Those of a witness's values that a report holds exactly, in their columns' types.
 
-    Empty if one is from a list or struct: the others alone would fit too many innocent rows.
+    Empty if one is from a list or struct: the others alone would fit too many good rows.
     """
     pattern = {}
     for field in (field for field in schema if field.name in values):

@@ -79,7 +79,7 @@ class Recheck:
         return {file.name for file in now if file.version and file in known}
 
     def remembered(self, result: RuleResult) -> RuleResult:
-        """A retry that settles nothing hands the failure on to the next one."""
+        """If a retry is inconclusive, its report keeps the failure for the next retry."""
         unsettled = result.id in self._failed and result.verdict in ("error", "inconclusive")
         unsettled &= not _only_warned(result)
         return replace(result, failed_earlier=True) if unsettled else result

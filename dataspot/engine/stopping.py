@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _current = threading.local()
-# An orchestrator stops a job with the first. A closed terminal or SSH session sends the second.
+# An orchestrator stops a job with SIGTERM. A closed terminal or SSH session sends SIGHUP.
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 

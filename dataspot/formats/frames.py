@@ -80,7 +80,7 @@ class FrameFormat(Format):
 
 
 def _null_counts(column: pa.ChunkedArray, starts: range) -> Claims:
-    """Arrow knows them already, so they guide the hunt for free."""
+    """Arrow already has the null counts, so they cost nothing and show where to look."""
     nulls = [column.slice(start, starts.step).null_count for start in starts]
     return Claims([None] * len(nulls), [None] * len(nulls), nulls)
 

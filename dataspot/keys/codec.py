@@ -39,7 +39,7 @@ class Codec:
     columns: tuple[str, ...]
     encoders: tuple[Encoder, ...]
     steerable: tuple[str, ...]
-    """The columns whose plain values compare truly with the other side's statistics."""
+    """The columns for which the other side's minima and maxima can prune a search."""
 
     def __call__(self, table: pa.Table) -> Keys:
         pairs = zip(self.columns, self.encoders, strict=True)

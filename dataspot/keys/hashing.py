@@ -1,4 +1,4 @@
-"""64-bit hashes of keys, the same in every process. They only nominate candidates."""
+"""64-bit hashes of keys, the same in every process. Equal hashes prove nothing."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def _text_words(part: pa.Array) -> np.ndarray:
     word_at = np.ndarray((size + 1,), np.uint64, padded, strides=(1,))
     hashes = lengths.astype(np.uint64) * _OTHER_ODD
     width = int(lengths[0])
-    if width <= _LONG_TEXT and (lengths == width).all():  # UUIDs and codes need no gathering.
+    if width <= _LONG_TEXT and (lengths == width).all():  # Values of one width need no copy.
         for at in range(0, width, 8):
             _fold(hashes, word_at[at:size:width], np.uint64(min(8, width - at)))
         return hashes

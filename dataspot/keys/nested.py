@@ -1,6 +1,6 @@
 """Lists and structs as keys: one string of bytes that is equal exactly when the values are.
 
-Each value inside is written as a *cell*, from which its end can be told. So two different runs of
+Each value inside is written as a *cell*, which also shows where it ends. So two different runs of
 cells never give the same bytes. The bytes do not order as the values do.
 """
 

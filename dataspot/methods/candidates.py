@@ -71,7 +71,7 @@ class Requirement:
         return rows
 
 
-class Matches:
+class MatchesByKey:
     """The other side's rows, by key. A key is known by the index of its first row."""
 
     def __init__(self, requirement: Requirement, table: pa.Table, keys: np.ndarray) -> None:
@@ -91,7 +91,7 @@ class Matches:
         keep[self._crowd.useful_rows()] = True
         return keep
 
-    def prepared(self) -> Matches:
+    def prepared(self) -> MatchesByKey:
         """Sort now, once, rather than in every worker."""
         _ = self._layout
         return self

@@ -12,7 +12,7 @@ import pyarrow as pa
 from dataspot.datasets.rows import Rows
 from dataspot.keys.codec import Codec
 from dataspot.keys.index import KeyIndex, repeats
-from dataspot.methods.candidates import FEW_MATCHES, Matches, Requirement, side_by_side
+from dataspot.methods.candidates import FEW_MATCHES, MatchesByKey, Requirement, side_by_side
 from dataspot.methods.joins import Join
 from dataspot.methods.row_check import Faults, RowTest
 from dataspot.methods.scope import Side
@@ -77,15 +77,15 @@ class _Satisfied(Join):
             return other
         keys = np.arange(len(other))
         keys[later] = firsts
-        matches = Matches(self.requirement, self.other_operands(other.table), keys)
+        matches = MatchesByKey(self.requirement, self.other_operands(other.table), keys)
         return other.filter(matches.worth_keeping())
 
     def against(self, other: Rows) -> RowTest:
         index = KeyIndex(self.theirs(other.table))
-        matches = Matches(self.requirement, self.other_operands(other.table), index.firsts)
+        matches = MatchesByKey(self.requirement, self.other_operands(other.table), index.firsts)
         return partial(self._test, other, index, matches.prepared())
 
-    def _test(self, other: Rows, index: KeyIndex, matches: Matches, rows: Rows) -> Faults:
+    def _test(self, other: Rows, index: KeyIndex, matches: MatchesByKey, rows: Rows) -> Faults:
         found = index.find(self.own(rows.table))
         satisfied = matches.satisfy(self.own_operands(rows.table), found)
         return Faults(~satisfied, others=found, others_in=other)

@@ -301,7 +301,7 @@ def _count_bucket(
 
 
 def _count_hot_group(ordering: Ordering, group: HotGroup) -> ViolationCount:
-    """Streams the group as a folder's rows are. The shuffle has already applied the scope."""
+    """Streams the group, as is done for a folder. The shuffle has already applied the scope."""
     unfiltered = replace(ordering.scope, filters=(), null_columns=(), typed=None)
     ordering = replace(ordering, scope=unfiltered)
     _, batches = _merge([_summarize(ordering, rows) for rows in group])

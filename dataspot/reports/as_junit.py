@@ -1,4 +1,4 @@
-"""JUnit XML: a suite for each dataset and a case for each rule. It is red when the gate is."""
+"""JUnit XML: a suite for each dataset and a case for each rule. It fails if the gate is closed."""
 
 from __future__ import annotations
 

@@ -72,5 +72,5 @@ def _exactly_near(
 
 
 def _as_floats(column: pa.Array) -> np.ndarray:
-    """Null becomes NaN, which is near nothing."""
+    """Null becomes NaN, which is not close to any number."""
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

@@ -14,7 +14,7 @@ from dataspot.methods.costs import Estimate, scan_estimate
 from dataspot.methods.facts import Fact, finding
 from dataspot.methods.scope import Side, collect, count_in_scope
 from dataspot.methods.structures.hulls import OutsideCheck, Plane, Vertices, common_axis
-from dataspot.methods.structures.items import Limits
+from dataspot.methods.structures.items import ItemLimits
 from dataspot.methods.tally import examples_of
 from dataspot.options import Typed
 from dataspot.requests import Steps, ready
@@ -60,18 +60,18 @@ class ConvexHull(MatchingRule):
         search = yield from Vertices.among(own, vertices, points, self.other_columns)
         return [
             OutsideCheck(points, Plane(self.other_columns, axes), polygon, search),
-            Fact(own, search.strays, Estimate()),  # The points' check counts the reading.
+            Fact(own, search.strays, Estimate()),  # OutsideCheck includes this cost.
         ]
 
     def _vertices(self, own: Side) -> Steps[Rows]:
-        """A null vertex that is not skipped is kept, to fail as no point."""
+        """A null vertex that is not skipped is kept, so that the rule fails on it."""
         own.dataset.require_row_order()
         side = own if self.nulls == "skip" else own.with_nulls(self.columns, "value")
         rows = side.dataset.rows
         if rows > MAX_VERTICES and side.scope.filters:
             rows = yield from count_in_scope(side)
         hint = "Put the rule on the polygon, with `to` the points."
-        Limits(MAX_VERTICES, hint=hint).enforce(rows)
+        ItemLimits(MAX_VERTICES, hint=hint).enforce(rows)
         return (yield from collect(side, self.columns))
 
 

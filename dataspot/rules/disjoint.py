@@ -50,7 +50,7 @@ class _Absent(Join):
 
     def against(self, other: Rows) -> RowTest:
         known = key_set(keys := self.theirs(other.table))
-        index = known if isinstance(known, KeyIndex) else KeyIndex(keys)  # Built at the first find.
+        index = known if isinstance(known, KeyIndex) else KeyIndex(keys)  # Built on first use.
         return partial(self._test, other, known, index)
 
     def _test(self, other: Rows, known: KeySet, index: KeyIndex, rows: Rows) -> Faults:

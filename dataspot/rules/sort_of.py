@@ -38,7 +38,7 @@ class SortOf(MatchingRule):
         own.dataset.require_row_order()
         order = SortedCheck(own, self.columns, self.descending)
         order.name = "sorted"
-        # The larger side has all the rows that are unmatched.
+        # The larger side has the larger share of unmatched rows.
         if ours >= theirs:
             unmatched = MultisetCheck(own, other, codecs, names)
         else:

@@ -55,7 +55,7 @@ class Tally:
 
     @property
     def checked(self) -> int:
-        """Outputs whose coin came up heads, including those that the oracle is still judging."""
+        """Outputs picked for checking, including those that the oracle is still judging."""
         return sum(counts.checked for counts in self._tasks.values())
 
     @property

@@ -49,7 +49,7 @@ class File:
         return open_source(self, meter)
 
     def stamp(self) -> str | None:
-        """Shows changes to its rows that `size` and `version` miss. None if it cannot be told.
+        """Shows changes to its rows that `size` and `version` miss. None if unknown.
 
         A copy can keep a file's modification time, but no writer can set its ctime.
         """

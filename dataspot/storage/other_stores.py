@@ -59,7 +59,7 @@ def _typed(name: str, value: Any, parameters: Mapping[str, inspect.Parameter]) -
 
 
 def version_of(filesystem: fs.PyFileSystem, path: str) -> str:
-    """For a file without a modification time; empty if the store tells nothing in its place."""
+    """For a file without a modification time; empty if the store gives no other version."""
     described = filesystem.handler.fs.info(path)
     marks = [str(described[key]) for key in _VERSION_KEYS if described.get(key)]
     return hashlib.sha256(repr(marks).encode()).hexdigest()[:16] if marks else ""

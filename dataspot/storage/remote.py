@@ -253,7 +253,7 @@ class RemoteSource(ByteSource):
         return data
 
     def _read_s3(self, offset: int, length: int) -> bytes:
-        """Arrow takes any answer to fill its buffer, and hands back what the rest held before.
+        """Arrow assumes that an answer fills its buffer, and would return stale bytes if not.
 
         So the buffer is ours: a mark at its end shows a short answer, and the zeros before it let
         an error's XML be parsed.

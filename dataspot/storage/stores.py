@@ -46,7 +46,7 @@ class Location:
     """None for the local disk."""
     scheme: str = ""
     cost: Cost = field(default_factory=Cost, compare=False)
-    """Counts the requests made here. Listing a local folder is none."""
+    """Counts the requests made here. Listing a local folder does not count."""
 
     @property
     def filesystem(self) -> fs.FileSystem:

@@ -23,7 +23,7 @@ MAX_CATEGORIES = 10_000
 
 _CATEGORIES, _WHY_UNKNOWN = b"dataspot.categories", b"dataspot.unknown_order"
 _ASCENDING = b"dataspot.ascending_categories"
-_POLARS_ENUM = (b"_PL_ENUM_VALUES2", b"_PL_ENUM_VALUES")  # Its present key, and an earlier one.
+_POLARS_ENUM = (b"_PL_ENUM_VALUES2", b"_PL_ENUM_VALUES")  # Newer and older Polars.
 _SAME_EVERYWHERE = "Declare the same categories, in the same order, everywhere."
 
 

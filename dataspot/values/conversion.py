@@ -193,7 +193,7 @@ def _with_decimals(dtype: Any) -> Any:
 
 
 def _from_objects(values: list[Any]) -> Any:
-    """An array, or the list itself. Left to itself, Arrow would bend values of different kinds to
+    """An array, or the list itself. Left to itself, Arrow would cast values of different kinds to
     the first one's: a time to its date, True to 1.0, a word to a list of letters."""
     types = set(map(type, values)) - {type(None)}
     if len(set(map(_kind_of_type, types))) > 1:

@@ -81,7 +81,7 @@ def starts_of(name: str) -> list[str]:
 
 
 def why_unresolved(schema: pa.Schema, name: str) -> str | None:
-    """A hint for a name that starts with one of the columns and then goes astray."""
+    """A hint for a name that starts with one of the columns but has a wrong step."""
     field = next(_columns_that_start(schema, name), None)
     if field is None or field.name == name:
         return None

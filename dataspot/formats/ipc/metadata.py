@@ -118,7 +118,7 @@ def buffer_shape(kind: pa.DataType) -> tuple[int, int, int]:
 
 
 def column_sizes(batch: Table, shapes: Sequence[tuple[str, int, int, int]]) -> dict[str, int]:
-    """Each column's bytes. Rules trust the row count unread, so check the columns' against it."""
+    """Each column's bytes. Rules trust the batch's row count, so each column's must match it."""
     rows, nodes = batch.scalar(0, "q"), batch.structs(1, "qq")
     lengths = [length for _, length in batch.structs(2, "qq")]
     view_buffers = [count for (count,) in batch.structs(4, "q")]

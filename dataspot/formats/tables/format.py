@@ -107,7 +107,7 @@ def _deleted_by_unit(file: File, stored: Layout) -> list[np.ndarray]:
 
 
 def _surviving(claims: Claims, stored: Sequence[int], live: Sequence[int]) -> Claims:
-    """Bounds outlast a deletion, but a count of nulls does not."""
+    """After a deletion, minima and maxima are still bounds, but null counts are wrong."""
     counts = zip(claims.nulls, stored, live, strict=True)
     nulls = [count if before == after or not count else None for count, before, after in counts]
     return Claims(claims.lows, claims.highs, nulls)

@@ -17,7 +17,7 @@ from dataspot.formats.text.hints import hint_for
 from dataspot.formats.text.lines import Piece, place
 from dataspot.formats.text.options import CsvOptions
 from dataspot.formats.text.profile import (
-    Findings,
+    FileProfile,
     Kind,
     describe,
     holds,
@@ -50,7 +50,7 @@ class CsvFormat(TextFormat):
 
     def inspect(self, source: ByteSource, columns: Collection[str] | None) -> Layout:
         scan = self._pass(source)
-        header, findings = scan.header, Findings(source.file.name, is_csv=True)
+        header, findings = scan.header, FileProfile(source.file.name, is_csv=True)
         named = [
             name for name in (*(columns or ()), *self.types) if name not in source.file.partition
         ]
@@ -70,7 +70,7 @@ class CsvFormat(TextFormat):
         return replace(layout, ascending=frozenset(scan.ascending))
 
     def batches(
-        self, source: ByteSource, findings: Findings, fields: Sequence[pa.Field]
+        self, source: ByteSource, findings: FileProfile, fields: Sequence[pa.Field]
     ) -> Iterator[tuple[int, list[pa.Array]]]:
         declared = set(map(findings.written, self.types))
         for wanted in fields:
@@ -104,7 +104,7 @@ class CsvFormat(TextFormat):
         return spelling.parse(spelling.unpadded(text), type)
 
     def remarks(self, layouts: Sequence[Layout], schema: pa.Schema) -> list[str]:
-        files: list[Findings] = [layout.detail for layout in layouts]
+        files: list[FileProfile] = [layout.detail for layout in layouts]
         remarks = []
         if titled := [found for found in files if found.title_lines]:
             lines = figures.count(titled[0].title_lines, "line")
@@ -128,7 +128,7 @@ def _aliases(named: Iterable[str], header: Sequence[str]) -> dict[str, str]:
     return {name: found[0] for name, found in alike.items() if len(found) == 1 and found != [name]}
 
 
-def _refuse_ambiguous(findings: Findings, wanted: pa.Field) -> None:
+def _refuse_ambiguous(findings: FileProfile, wanted: pa.Field) -> None:
     profile = findings.profiles.get(wanted.name, {})
     if is_number(wanted.type) and is_ambiguous(profile):
         line, value = profile[Kind.GROUPED]
@@ -140,6 +140,6 @@ def _refuse_ambiguous(findings: Findings, wanted: pa.Field) -> None:
         )
 
 
-def _in_files(files: Sequence[Findings]) -> str:
+def _in_files(files: Sequence[FileProfile]) -> str:
     others = f" and {figures.count(len(files) - 1, 'more file')}" if len(files) > 1 else ""
     return f"in {files[0].file}{others}"

@@ -20,7 +20,7 @@ from dataspot.formats.text.plain import plain_rows
 from dataspot.formats.text.profile import (
     LITERALS,
     MOMENTS,
-    Findings,
+    FileProfile,
     Kind,
     Profile,
     holds,
@@ -50,7 +50,7 @@ class CsvPass:
         self._standard = Dialect(self.header.dialect.delimiter, options.quote, None)
         self._blank_is_null = len(self.header.names) == 1 and options.empty_rows != "skip"
 
-    def survey(self, findings: Findings) -> int:
+    def survey(self, findings: FileProfile) -> int:
         """Check every row, fill in the profiles, and return the number of rows."""
         lines, rows, all_plain = self.lines, 0, True
         profiles = [findings.profiles.get(name) for name in self.header.names]
@@ -100,9 +100,9 @@ class CsvPass:
             return False  # With one column, the pattern takes a blank line for a row.
         return search(data, pattern)
 
-    def _observe(self, piece: Piece, findings: Findings, is_head: bool) -> int:
+    def _observe(self, piece: Piece, findings: FileProfile, is_head: bool) -> int:
         kinds, spelling = LITERALS | MOMENTS, self._spelling
-        # Semicolons come from the countries that write a thousand as 1.000.
+        # Files with semicolons mostly come from locales that write a thousand as 1.000.
         if self._standard.delimiter == ";" and self._options.decimal_mark is None:
             kinds |= {Kind.GROUPED}
         undecided = [name for name, profile in findings.profiles.items() if not is_text(profile)]

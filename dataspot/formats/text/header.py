@@ -17,7 +17,7 @@ from dataspot.formats.text.options import CsvOptions
 _DELIMITERS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
 _EXCEL_DELIMITER = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r\n|\n|\r)', re.IGNORECASE)
 _BLANK_LINES = re.compile(rb"[ \t,;|\r\n]*[\r\n]")
-_LINE = re.compile(rb"([^\r\n]{0,1000000})[^\r\n]*(?:\r\n|\n|\r)")  # And its first megabyte.
+_LINE = re.compile(rb"([^\r\n]{0,1000000})[^\r\n]*(?:\r\n|\n|\r)")  # Group 1: up to 1 MB of it.
 _NUMBER_OR_DATE = re.compile(r"[-+($€£]*\d[\d\s.,:/%)TZ+-]*")
 _HEAD_BYTES = 1 << 16
 _HEAD_ROWS = 30

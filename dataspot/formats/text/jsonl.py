@@ -17,7 +17,7 @@ from dataspot.formats.text.paths import Path, structure
 from dataspot.formats.text.profile import (
     LITERALS,
     MOMENTS,
-    Findings,
+    FileProfile,
     Profile,
     describe,
     is_text,
@@ -42,7 +42,7 @@ class JsonLinesFormat(TextFormat):
     name = "jsonl"
 
     def inspect(self, source: ByteSource, columns: Collection[str] | None) -> Layout:
-        findings, text = Findings(source.file.name, is_csv=False), self._lines(source)
+        findings, text = FileProfile(source.file.name, is_csv=False), self._lines(source)
         file, profiles = findings.file, findings.profiles
         named = sorted({*(columns or ()), *self.types})
         paths: dict[Path, Profile] = {
@@ -79,7 +79,7 @@ class JsonLinesFormat(TextFormat):
         return layout.detail.structure
 
     def batches(
-        self, source: ByteSource, findings: Findings, fields: Sequence[pa.Field]
+        self, source: ByteSource, findings: FileProfile, fields: Sequence[pa.Field]
     ) -> Iterator[tuple[int, list[pa.Array]]]:
         for lines, texts in _batches(self._lines(source)):
             rows = objects(texts)
@@ -139,7 +139,7 @@ def _leaves(path: Path, values: list[Any], lines: list[int]) -> tuple[list[Any],
     return list(chain.from_iterable(filter(None, values))), spread
 
 
-def _column(wanted: pa.Field, lines: list[int], rows: list[Row], findings: Findings) -> pa.Array:
+def _column(wanted: pa.Field, lines: list[int], rows: list[Row], findings: FileProfile) -> pa.Array:
     name, file = wanted.name, findings.file
 
     def typed(values: list[Any], lines: list[int], as_field: pa.Field) -> pa.Array:

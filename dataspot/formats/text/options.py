@@ -116,7 +116,7 @@ class CsvOptions(BaseModel):
                     if _has_year(format)
                     else None
                 )
-            except Exception:  # A repeated directive is a regular expression's error.
+            except Exception:  # strptime raises re.error if a directive repeats.
                 read = None
             if read is None or (read.year, read.month) != (moment.year, moment.month):
                 raise ValueError(

@@ -82,17 +82,17 @@ _TESTS: dict[Kind, tuple[str | None, pa.DataType | None]] = {
 _MAY_BE_TYPED = re.compile(rf".*\d.*|(?i:true|false)|{NOT_FINITE}")
 
 
-class Example(NamedTuple):
+class FirstValue(NamedTuple):
     line: int
     value: str
 
 
-Profile = dict[Kind, Example]
+Profile = dict[Kind, FirstValue]
 """The first value of each kind in a file's column, until the column is known to be text."""
 
 
 @dataclass
-class Findings:
+class FileProfile:
     """What the first pass learnt of a file: its `Layout.detail`."""
 
     file: str
@@ -154,7 +154,7 @@ def observe(
             possible = (kind for kind in _TESTS if kind in kinds)
             kind = next((k for k in possible if _accepts(k, rest[:1], spelling)[0].as_py()), kind)
         if kind not in profile:
-            profile[kind] = Example(line_of(rows[0].as_py()), shorten(first))
+            profile[kind] = FirstValue(line_of(rows[0].as_py()), shorten(first))
         if kind is not Kind.TEXT:
             others = pc.invert(_accepts(kind, rest, spelling))
             rest, rows = rest.filter(others), rows.filter(others)
@@ -170,7 +170,7 @@ def _accepts(kind: Kind, text: pa.Array, spelling: Spelling) -> pa.Array:
 
 
 def describe(
-    names: Sequence[str], rows: int, findings: Findings, types: Mapping[str, pa.DataType]
+    names: Sequence[str], rows: int, findings: FileProfile, types: Mapping[str, pa.DataType]
 ) -> Layout:
     """A file's layout, with the types that it would have alone."""
     fields = [_field(name, [findings], types) for name in names]
@@ -187,7 +187,9 @@ def settle_types(layouts: Sequence[Layout], types: Mapping[str, pa.DataType]) ->
     return pa.schema([_field(name, findings, types) for name in names])
 
 
-def _field(name: str, findings: Sequence[Findings], types: Mapping[str, pa.DataType]) -> pa.Field:
+def _field(
+    name: str, findings: Sequence[FileProfile], types: Mapping[str, pa.DataType]
+) -> pa.Field:
     declared = types.get(name)
     for found in findings:
         if declared is None and found.aliases:
@@ -198,9 +200,11 @@ def _field(name: str, findings: Sequence[Findings], types: Mapping[str, pa.DataT
     return path_field(typed, through_lists[0]) if through_lists else typed
 
 
-def _typed_field(name: str, findings: Sequence[Findings], declared: pa.DataType | None) -> pa.Field:
+def _typed_field(
+    name: str, findings: Sequence[FileProfile], declared: pa.DataType | None
+) -> pa.Field:
     profiled = [found for found in findings if name in found.profiles]
-    firsts: dict[Kind, tuple[str, Example]] = {}
+    firsts: dict[Kind, tuple[str, FirstValue]] = {}
     for found in profiled:
         for kind, example in sorted(found.profiles[name].items(), key=lambda item: item[1].line):
             firsts.setdefault(kind, (found.file, example))

@@ -47,7 +47,7 @@ class Spelling:
             spaces = " \u00a0\u202f"
             marks = spaces if self.thousands in spaces else self.thousands
             mark = "[" + "".join(f"\\x{{{ord(c):x}}}" for c in marks) + "]"
-            # Groups of two are India's.
+            # India groups digits in twos.
             groups = rf"(?:(?:{mark}\d{{3}})*|(?:{mark}\d\d)+){mark}\d{{3}}"
             grouped = rf"^[+-]?[1-9]\d{{0,2}}{groups}(?:[{self.decimal_mark}]\d*)?$"
             text = pc.if_else(pc.match_substring_regex(text, grouped), _without(text, marks), text)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dataspot.errors import DataError
 from dataspot.formats.base import FileReader, Format, Layout
-from dataspot.formats.text.profile import Findings, settle_types
+from dataspot.formats.text.profile import FileProfile, settle_types
 from dataspot.storage.files import ByteSource
 from dataspot.values.arrays import blank_table
 
@@ -36,7 +36,7 @@ class TextFormat(Format):
 
     @abstractmethod
     def batches(
-        self, source: ByteSource, findings: Findings, fields: Sequence[pa.Field]
+        self, source: ByteSource, findings: FileProfile, fields: Sequence[pa.Field]
     ) -> Iterator[tuple[int, list[pa.Array]]]:
         """Each batch's number of rows, and its values of each field."""
 

@@ -26,7 +26,7 @@ from dataspot.methods.costs import Estimate, scan_estimate
 from dataspot.methods.looks import CLEAN, OUT, PROVEN, TrialSampler
 from dataspot.methods.lookup import Probes
 from dataspot.methods.scope import Side, fetch
-from dataspot.methods.structures.items import SAMPLE_OR_NARROW, Limits, copies_of, list_items
+from dataspot.methods.structures.items import SAMPLE_OR_NARROW, ItemLimits, copies_of, list_items
 from dataspot.methods.structures.multisets import copy_finder
 from dataspot.methods.structures.precedence import triples_among
 from dataspot.methods.tally import ViolationCount, examples_of
@@ -65,7 +65,7 @@ class ComparatorCheck(Check):
         return scan_estimate(self.side, self.columns, self.side.dataset.rows * _CALL_WORK)
 
     def exact(self) -> Steps[Measurement]:
-        limits = Limits(items=MAX_COMPARED_ITEMS, hint=SAMPLE_OR_NARROW)
+        limits = ItemLimits(items=MAX_COMPARED_ITEMS, hint=SAMPLE_OR_NARROW)
         return self.count((yield from list_items(self.side, self.columns, limits)).distinct[0])
 
     def samplers(self, goal: Goal) -> Steps[list[Sampler]]:

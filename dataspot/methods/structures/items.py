@@ -93,7 +93,7 @@ class Numbered(NamedTuple):
         return Numbered(self.positions[rows], self.columns[:, rows])
 
 
-class Limits(NamedTuple):
+class ItemLimits(NamedTuple):
     rows: int | None = None
     items: int = MAX_ITEMS
     """In any one column."""
@@ -106,9 +106,11 @@ class Limits(NamedTuple):
             raise TooLarge(f"there are more than {self.items:,} items in scope", hint=self.hint)
 
 
-def list_items(side: Side, columns: Sequence[str], limits: Limits | None = None) -> Steps[Items]:
+def list_items(
+    side: Side, columns: Sequence[str], limits: ItemLimits | None = None
+) -> Steps[Items]:
     """Takes one pass."""
-    limits = limits or Limits()
+    limits = limits or ItemLimits()
     schema, scope = side.dataset.schema, side.scope
     refuse_nested(schema, columns)
     codecs = {
@@ -153,7 +155,7 @@ def _dictionary(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     return encoded.dictionary, encoded.indices.to_numpy()
 
 
-def _distinct(scope: Scope, columns: Sequence[str], limits: Limits, rows: Rows) -> list[Rows]:
+def _distinct(scope: Scope, columns: Sequence[str], limits: ItemLimits, rows: Rows) -> list[Rows]:
     live, found = scope.live(rows), []
     for name in columns:
         values, places = _dictionary(live.table[name])
@@ -165,7 +167,7 @@ def _distinct(scope: Scope, columns: Sequence[str], limits: Limits, rows: Rows) 
     return found
 
 
-def _merge(limits: Limits, states: list[list[Rows]]) -> list[Rows]:
+def _merge(limits: ItemLimits, states: list[list[Rows]]) -> list[Rows]:
     by_column = zip(*filter(None, states), strict=True)
     merged = [condensed(Rows.concat(pieces)) for pieces in by_column]
     for rows in merged:

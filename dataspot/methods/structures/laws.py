@@ -18,7 +18,7 @@ from dataspot.methods.costs import Estimate, scan_estimate
 from dataspot.methods.facts import finding
 from dataspot.methods.looks import CLEAN, PROVEN, TrialSampler, first_look
 from dataspot.methods.scope import Side
-from dataspot.methods.structures.operation_tables import Tables, read_tables
+from dataspot.methods.structures.operation_tables import OperationTables, read_tables
 from dataspot.methods.tally import ViolationCount, fairest
 from dataspot.requests import Steps, ready
 from dataspot.results import Component
@@ -33,7 +33,7 @@ _METHOD = "laws"
 class _Survey:
     """The results of every test that takes only about n² steps, for n elements."""
 
-    tables: Tables
+    tables: OperationTables
     counts: dict[str, Measurement]
     """The results of the tests with two operands, which always run in full."""
     laws: list[Law]
@@ -80,7 +80,9 @@ class StructureCheck(Check):
         if self._survey is None:
             tables = yield from read_tables(self.side, self.columns)
             self._survey = (
-                _surveyed(tables, self._structure) if isinstance(tables, Tables) else tables
+                _surveyed(tables, self._structure)
+                if isinstance(tables, OperationTables)
+                else tables
             )
         return self._survey
 
@@ -151,7 +153,7 @@ class StructureCheck(Check):
         return f"at most {percent} of cells differ from a true {self._structure}"
 
 
-def _surveyed(tables: Tables, structure: algebra.Structure) -> _Survey | Measurement:
+def _surveyed(tables: OperationTables, structure: algebra.Structure) -> _Survey | Measurement:
     every, first = np.arange(tables.size), tables.operations[0]
     groups: list[algebra.Group] = [(first, every, "∘")]
     if structure == "field":
@@ -182,7 +184,7 @@ def _surveyed(tables: Tables, structure: algebra.Structure) -> _Survey | Measure
     return replace(survey, broken_law=broken_law(triples, groups))
 
 
-def _counted(tables: Tables, outcome: Outcome) -> Measurement:
+def _counted(tables: OperationTables, outcome: Outcome) -> Measurement:
     examples = (tables.example(outcome.witness),) if outcome.witness else ()
     return counted(
         _METHOD, ViolationCount(count=outcome.failures, examples=examples), outcome.trials
@@ -228,7 +230,9 @@ class _LawSampler(TrialSampler):
 
     method = _METHOD
 
-    def __init__(self, goal: Goal, check: StructureCheck, tables: Tables, law: Law) -> None:
+    def __init__(
+        self, goal: Goal, check: StructureCheck, tables: OperationTables, law: Law
+    ) -> None:
         super().__init__(goal, check.side)
         self._check, self._tables, self._law = check, tables, law
 

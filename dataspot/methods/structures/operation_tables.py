@@ -11,7 +11,7 @@ from dataspot.checkers.laws import Operation, Violation, table_operation
 from dataspot.methods.check import Measurement
 from dataspot.methods.facts import finding
 from dataspot.methods.scope import Side
-from dataspot.methods.structures.items import Items, Limits, Numbered, list_items, read_numbered
+from dataspot.methods.structures.items import ItemLimits, Items, Numbered, list_items, read_numbered
 from dataspot.methods.tally import MAX_EXAMPLES, Example, ViolationCount, examples_of
 from dataspot.requests import Steps
 
@@ -19,7 +19,7 @@ MAX_ELEMENTS = 5000
 
 
 @dataclass(frozen=True)
-class Tables:
+class OperationTables:
     """The elements are the values of the left and right columns."""
 
     items: Items
@@ -39,12 +39,12 @@ class Tables:
         return Example(int(self.positions[cell]), values, note=f"breaks the law: {violation.law}")
 
 
-def read_tables(side: Side, columns: Sequence[str]) -> Steps[Tables | Measurement]:
+def read_tables(side: Side, columns: Sequence[str]) -> Steps[OperationTables | Measurement]:
     """The tables, or the finding that some cell does not occur exactly once."""
     nulls_fail = side.scope.nulls == "fail"
     side = side.with_nulls(columns, "value") if nulls_fail else side
     hint = f"An operation may have at most {MAX_ELEMENTS:,} elements."
-    items = yield from list_items(side, columns, Limits(MAX_ELEMENTS**2, hint=hint))
+    items = yield from list_items(side, columns, ItemLimits(MAX_ELEMENTS**2, hint=hint))
     if not items.rows:
         return finding("no rows in scope", False, decoded=True, empty=True)
     if nulls_fail and items.null() is not None:
@@ -57,7 +57,7 @@ def read_tables(side: Side, columns: Sequence[str]) -> Steps[Tables | Measuremen
         if by_cell.min() >= 0:
             square = by_cell.reshape(size, size)
             operations = [table_operation(results[square]) for results in rows.columns[2:]]
-            return Tables(items, operations, rows.positions[square])
+            return OperationTables(items, operations, rows.positions[square])
     return _cell_faults(items, rows, cells, size)
 
 

@@ -18,8 +18,8 @@ from dataspot.methods.scope import Side
 from dataspot.methods.structures.items import (
     NARROW,
     SAMPLE_OR_NARROW,
+    ItemLimits,
     Items,
-    Limits,
     Numbered,
     list_items,
     read_numbered,
@@ -102,7 +102,7 @@ class _PairsCheck(Check):
         return items.null() if self._nulls_fail else None
 
     def whole_relation(self, hint: str) -> Steps[Relation]:
-        items = yield from list_items(self.side, self.columns, Limits(MAX_PAIRS, hint=hint))
+        items = yield from list_items(self.side, self.columns, ItemLimits(MAX_PAIRS, hint=hint))
         rows = yield from read_numbered(self.side, items)
         return Relation(items, rows, self.failing_null(items))
 

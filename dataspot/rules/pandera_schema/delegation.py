@@ -62,7 +62,7 @@ def validate_whole(
 
 
 def _reporting_all(schema: Any, warnings: bool) -> Any:
-    """A copy that neither drops, nor cuts short, nor prints what fails."""
+    """A copy of the schema that reports every failing row, and drops and prints none."""
     schema = copy.deepcopy(schema)
     owners = parts_of(schema)
     chosen = [[c for c in part.checks if c.raise_warning == warnings] for part in owners]
@@ -87,7 +87,7 @@ def _errors(schema: Any, frame: pd.DataFrame) -> tuple[list[Any], pd.DataFrame]:
 
 
 def _rows_of(error: Any, index: pd.Index) -> np.ndarray | None:
-    """None if the error is not about rows that can be told apart."""
+    """None if the error does not say which rows failed."""
     cases, output = error.failure_cases, error.check_output
     if error.reason_code in _UNCOUNTED or not isinstance(cases, pd.DataFrame):
         return None

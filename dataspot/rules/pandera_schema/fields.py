@@ -1,4 +1,4 @@
-"""One column's way from Arrow to the values that checks see. No step looks at another row."""
+"""Converts one Arrow column to the values that checks see. No step looks at another row."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Field:
 
 @contextmanager
 def blaming(what: str) -> Iterator[None]:
-    """Tells a broken part of a schema from bad data."""
+    """Reports an exception as a fault of this part of the schema, not of the data."""
     try:
         yield
     except (DataspotError, MemoryError):

@@ -63,7 +63,7 @@ class _Misshapen(Fact):
         self._found, self._files, self._others_checked = found, files, others_checked
 
     def exact(self) -> Steps[Measurement]:
-        """Only if every failing row is asked for does it go past the metadata."""
+        """It reads only metadata, unless every failing row is asked for."""
         scope, found = self.side.scope, self._found
         if EveryRow() not in scope.sinks:
             return found

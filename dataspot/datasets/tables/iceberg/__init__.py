@@ -99,4 +99,4 @@ def _live_files(
 def _scalar(value: Any, field: PartitionField) -> pa.Scalar | None:
     if value is None:
         return None
-    return pa.scalar(getattr(value, "bytes", value), field.type)  # A UUID goes by its bytes.
+    return pa.scalar(getattr(value, "bytes", value), field.type)  # Arrow takes a UUID as bytes.

@@ -44,7 +44,7 @@ class Files:
         return self.root.at(path)
 
     def new_input(self, uri: str) -> Any:
-        """An Avro file, for pyiceberg, which would take a cut in it for its end."""
+        """An Avro file, checked first: pyiceberg would not notice that it is truncated."""
         file = self.find(uri)
         whole = _Input(file.read())
         try:

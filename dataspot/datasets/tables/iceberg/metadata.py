@@ -64,7 +64,7 @@ def current_metadata(root: Location, listing: Sequence[fs.FileInfo], pinned: boo
     candidates = [info for info in files if numbers.get(info.path) == highest]
     if len({info.base_name for info in candidates}) > 1:
         raise _unknown(root, "several have the highest number")
-    # Of the copies of one file, a backup is no nearer to the table's folder than the original.
+    # Of several copies of one file, take the shallowest: the others are backups.
     newest = min(candidates, key=lambda info: (info.path.count("/"), _is_elsewhere(info)))
     metadata = read_metadata(root.at(newest.path))
     _check_rivals(root, newest, metadata, files)

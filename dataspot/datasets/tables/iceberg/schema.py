@@ -31,7 +31,7 @@ class PartitionField(NamedTuple):
 
     @property
     def prunes(self) -> bool:
-        """A UUID is left to the files, whose reading knows what it means."""
+        """A UUID column is read from the files, where it gets its declared meaning."""
         return not isinstance(self.type, pa.BaseExtensionType)
 
 
