@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.datasets import ROWS_PER_FILE, ensure
-from benchmarks.processes import DATASPOT, PROJECT, heading, row, run_once
+from benchmarks.processes import DATASPOT, PROJECT, heading, measure, row
 
 _DUCKDB = """
 WITH counts AS (
@@ -57,7 +57,7 @@ def by_polars(folder, column):
 PEERS = {"DuckDB": by_duckdb, "Polars": by_polars}
 
 
-def compare(folder, column, repeats, config):
+def compare(folder, column, rounds, config):
     ours, theirs = halves(folder).values()
     rule = {"drift": column, "to": "theirs", "tolerance": "10%"}
     datasets = {"ours": {"path": ours, "rules": [rule]}, "theirs": {"path": theirs}}
@@ -66,11 +66,7 @@ def compare(folder, column, repeats, config):
     peer = [sys.executable, "-m", "benchmarks.drift", "--column", column, "--data", folder]
     commands = {name: [*peer, "--peer", name] for name in PEERS}
     commands |= {"`drift` at 10%": validate, "Under `--mode exact`": [*validate, "--mode", "exact"]}
-    turns = [[run_once(command) for command in commands.values()] for _ in range(repeats)]
-    best = {
-        name: min(runs, key=lambda run: run.seconds)
-        for name, runs in zip(commands, zip(*turns, strict=True), strict=True)
-    }
+    best = dict(zip(commands, measure(*commands.values(), rounds=rounds), strict=True))
     peers = {name: best.pop(name) for name in PEERS}
     times = ", ".join(f"{name} {run.seconds:.1f} s" for name, run in peers.items())
     fastest = min(run.seconds for run in peers.values())
@@ -89,7 +85,7 @@ def main():
     parser.add_argument("--rows", type=lambda text: int(float(text)), default=10**9)
     parser.add_argument("--data", type=Path, default=PROJECT / "data" / "benchmark")
     parser.add_argument("--column", choices=["amount", "customer"], default="amount")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--peer", choices=PEERS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.peer:
@@ -98,7 +94,7 @@ def main():
     rows_per_file = min(ROWS_PER_FILE, options.rows // 2)
     folder = ensure(options.data.resolve(), "pyarrow", options.rows, rows_per_file)
     with tempfile.TemporaryDirectory() as scratch:
-        compare(folder, options.column, options.repeats, Path(scratch) / "drift.yaml")
+        compare(folder, options.column, options.rounds, Path(scratch) / "drift.yaml")
 
 
 if __name__ == "__main__":

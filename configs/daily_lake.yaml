@@ -2,7 +2,8 @@
 #
 #   dataspot validate configs/daily_lake.yaml --set LAKE=/path/to/lake --as-of 2026-03-01
 #
-# Filters on `day` prune folders, so only today's and yesterday's files are opened.
+# Filters on `day` prune folders, so only the last eight days' files are opened.
+# docs/monitoring.md explains the rules that compare today with the week before it.
 
 datasets:
   stores: ${LAKE}/stores
@@ -10,6 +11,20 @@ datasets:
   yesterday:
     path: ${LAKE}/sales
     where: day = '${YESTERDAY}'
+
+  last_week:
+    path: ${LAKE}/sales
+    where: day BETWEEN '${TODAY-7}' AND '${YESTERDAY}'
+
+  so_far:
+    path: ${LAKE}/sales
+    where: day <= '${TODAY}'
+    rules:
+      - measure: count(*)
+        baseline: {per: day, last: 7}
+        min_ratio: 0.5
+        max_ratio: 2
+        description: The load is neither cut short nor written several times.
 
   today:
     path: ${LAKE}/sales
@@ -26,8 +41,12 @@ datasets:
         to: stores
         to_columns: id
 
-      - row_count: {to: yesterday, min_ratio: 0.5, max_ratio: 2}
-        description: The load is neither cut short nor written several times.
+      - row_count: {min: 1}
+        description: The load has arrived.
+      - drift: total
+        to: last_week
+        tolerance: 10%
+        description: Totals are distributed as usual, and so in the usual currency and unit.
       - disjoint: sale_id
         to: yesterday
         description: Yesterday's sales were not loaded again.

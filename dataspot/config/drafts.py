@@ -23,6 +23,7 @@ _MAX_CATEGORY_CHARACTERS = 60
 _ROWS_FOR_EACH_CATEGORY = 5
 _ROWS_BEYOND_CHANCE = 20
 KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|code|uuid|no|number))$|[a-z](Id|ID|Key)$|key$")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _FAMILIES = (
     "string uuid binary int float decimal date time timestamp duration interval list struct map"
 )
@@ -49,6 +50,7 @@ def drafts(seen: Glimpse) -> list[Draft]:
     # One rule for each column, so that a null in one costs no other its rule.
     for suggest in (_not_null, _unique, _sorted, _range, _categories, _partitions, _freshness):
         found += [draft for column in columns for draft in suggest(column)]
+    found += _volume([column for column in columns if column.is_partition])
     return [draft for draft in found if "sorted" not in draft.rule or not seen.dataset.table]
 
 
@@ -156,6 +158,30 @@ def _partitions(column: Column) -> Iterator[Draft]:
         first, last = shown(values.sort().take([0, len(values) - 1]))
         rule = {"partitions": column.field.name, "from": first, "until": last}
         yield Draft(rule, "`until: ${YESTERDAY}` keeps up with a daily load")
+
+
+def _volume(partitions: Sequence[Column]) -> Iterator[Draft]:
+    """For folders like day=2026-03-01, day=20260301 or year=2026/month=3/day=1."""
+    numbers = {c.field.name.lower(): c for c in partitions if pa.types.is_integer(c.field.type)}
+    day = [column for column in partitions if _names_days(column)][:1]
+    if not day and numbers.keys() >= {"year", "month", "day"}:
+        day = [numbers[part] for part in ("year", "month", "day")]
+    if not day:
+        return
+    names = [column.field.name for column in day]
+    baseline = {"per": names if names[1:] else names[0], "last": 7}
+    rule = {"measure": "count(*)", "baseline": baseline, "min_ratio": 0.5, "max_ratio": 2}
+    if all(len(pc.unique(column.values)) == 1 for column in day):
+        yield Draft(rule, "once there are earlier days to compare with", advice_only=True)
+    else:
+        yield Draft(rule, "the newest day's rows, against the 7 days before it")
+
+
+def _names_days(column: Column) -> bool:
+    values = pc.unique(column.values.drop_null())
+    if not pa.types.is_integer(values.type):
+        return bool(pa.types.is_date(values.type))
+    return len(values) > 0 and all(_COMPACT_DATE.fullmatch(str(v)) for v in values.to_pylist())
 
 
 def _freshness(column: Column) -> Iterator[Draft]:

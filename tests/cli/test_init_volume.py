@@ -21,7 +21,8 @@ def test_daily_folders_get_a_baseline_that_catches_a_thin_day(tmp_path, pattern)
 
 
 @pytest.mark.parametrize(
-    ("counts", "reason"), [({1: 10}, "once there are earlier days"), ({1: 10, 2: 1}, "does not hold")]
+    ("counts", "reason"),
+    [({1: 10}, "once there are earlier days"), ({1: 10, 2: 1}, "does not hold")],
 )
 def test_a_baseline_that_cannot_be_confirmed_stays_a_comment(tmp_path, counts, reason):
     text = run("init", write_days(tmp_path, "day=2026-03-{:02}", counts)).output

@@ -23,12 +23,12 @@ def load_day(lake, day, name="part.0.parquet", rows=12, **changes):
 @pytest.fixture
 def lake(tmp_path):
     save(tmp_path / "stores/all.parquet", {"id": [0, 1, 2]})
-    for day in range(1, 8):
+    for day in range(1, 12):
         load_day(tmp_path, day)
     return tmp_path
 
 
-def gate(lake, day=5):
+def gate(lake, day=10):
     return as_json("validate", CONFIG, "--set", f"LAKE={lake}", "--as-of", f"2026-03-{day:02}")
 
 
@@ -37,7 +37,7 @@ def failed(report):
 
 
 def test_no_other_day_is_opened(lake, monkeypatch):
-    for day in (1, 2, 3, 6, 7):  # However these were read, it would be an error.
+    for day in (1, 2, 11):  # However these were read, it would be an error.
         save(lake / f"sales/day=2026-03-{day:02}/part.0.parquet", b"damaged")
     opened, really_open = set(), os.open
 
@@ -48,27 +48,27 @@ def test_no_other_day_is_opened(lake, monkeypatch):
     monkeypatch.setattr(os, "open", spy)
     report = gate(lake)
     assert {rule["verdict"] for rule in report["rules"]} == {"pass"}
-    assert report["files_opened"] == 3
     folders = {path.parent.name for path in opened if lake in path.parents}
-    assert folders == {"day=2026-03-04", "day=2026-03-05", "stores"}
+    assert folders == {"stores", *(f"day=2026-03-{day:02}" for day in range(3, 11))}
 
 
 @pytest.mark.parametrize(
     ("load", "kinds"),
     [
         ({"name": "retry.parquet"}, {"unique"}),
-        ({"rows": 3}, {"row_count"}),
-        ({"sale_id": range(400, 412)}, {"disjoint"}),
+        ({"rows": 3}, {"measure"}),
+        ({"total": [Decimal("999.00")] * 12}, {"drift"}),
+        ({"sale_id": range(900, 912)}, {"disjoint"}),
         ({"store_id": [0, 1, 2, 9] * 3}, {"references", "set_equal"}),
         ({"sold_at": [datetime(2026, 3, 4)] * 12}, {"expression"}),
     ],
 )
 def test_a_bad_load_closes_the_gate(lake, load, kinds):
-    load_day(lake, 5, **load)
+    load_day(lake, 10, **load)
     report = gate(lake)
     assert (report["verdict"], failed(report)) == ("fail", kinds)
 
 
 def test_a_missing_load_closes_the_gate(lake):
-    report = gate(lake, day=8)
+    report = gate(lake, day=12)
     assert (report["verdict"], failed(report)) == ("fail", {"row_count", "set_equal"})
