@@ -37,6 +37,7 @@ class Part:
     layout: Layout
     first_rows: Sequence[int] = field(init=False, repr=False, compare=False)
     """Of each unit."""
+    _stored: dict[str, bool] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         firsts = array("q", accumulate(self.layout.unit_rows, initial=0))
@@ -57,8 +58,11 @@ class Part:
 
     def stores(self, column: str) -> bool:
         """False for a column that is constant in this file: a folder's value, or missing."""
-        constant = column == FILE_COLUMN or column in self.file.partition
-        return not constant and bool(self.layout.schema.get_all_field_indices(column))
+        if column not in self._stored:
+            constant = column == FILE_COLUMN or column in self.file.partition
+            present = self.layout.schema.get_all_field_indices(column)
+            self._stored[column] = not constant and bool(present)
+        return self._stored[column]
 
     def constant(self, field: pa.Field) -> pa.Array:
         """The one value of a column that the file does not store."""
@@ -90,6 +94,16 @@ class ReadSchema:
 
     schema: pa.Schema
     timezone: str | None = None
+    _selected: dict[tuple[str, ...], tuple[list[pa.Field], pa.Schema]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+
+    def select(self, columns: Sequence[str]) -> tuple[list[pa.Field], pa.Schema]:
+        """These columns' fields, and a schema of them. Every read needs both, so they are kept."""
+        if (key := tuple(columns)) not in self._selected:
+            fields = [self.schema.field(name) for name in columns]
+            self._selected[key] = fields, pa.schema(fields)
+        return self._selected[key]
 
 
 class UnitReader:
@@ -103,6 +117,7 @@ class UnitReader:
         self.saw_rows = False
         self._streamed = 0
         self._touched: dict[tuple[str, int], int] = {}
+        self._claims: dict[str, tuple[Any, Any, int | None]] = {}
 
     @property
     def values_decoded(self) -> int:
@@ -119,8 +134,10 @@ class UnitReader:
         return self._reader.requests_for_blocks(self._unit, column) if stored else 0
 
     def unit_claim(self, column: str) -> tuple[Any, Any, int | None]:
-        claims = self.part.claims(self._shape.schema.field(column))
-        return claims.lows[self._unit], claims.highs[self._unit], claims.nulls[self._unit]
+        if column not in self._claims:
+            claims, unit = self.part.claims(self._shape.schema.field(column)), self._unit
+            self._claims[column] = claims.lows[unit], claims.highs[unit], claims.nulls[unit]
+        return self._claims[column]
 
     def block_claims(self, column: str) -> Claims:
         """Each block's claimed range: its own statistics, cut down to its unit's."""
@@ -235,14 +252,14 @@ class UnitReader:
         self.saw_rows = True
         if not columns:
             return Rows(blank_table(len(where)), where)
-        fields = [self._shape.schema.field(name) for name in columns]
+        fields, schema = self._shape.select(columns)
         arrays = [
-            conform(stored[field.name], field, self._shape.timezone, self.part.file.name)
-            if field.name in stored
+            conform(stored[name], field, self._shape.timezone, self.part.file.name)
+            if name in stored
             else pa.repeat(self.part.constant(field)[0], len(where))
-            for field in fields
+            for name, field in zip(columns, fields, strict=True)
         ]
-        return Rows(pa.Table.from_arrays(arrays, schema=pa.schema(fields)), where)
+        return Rows(pa.Table.from_arrays(arrays, schema=schema), where)
 
 
 def blocks_at(starts: np.ndarray, offsets: np.ndarray) -> list[int]:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 VISIT_WORK = 200_000
 _SMALLEST_TASK = 4_000_000
 _LARGEST_TASK = 32_000_000
-_TASKS_PER_WORKER = 4
+_TASKS_PER_WORKER = 8
 _REMOTE_SLOWDOWN = 20
 
 
@@ -35,6 +35,11 @@ def visit_work(file: Fragment) -> float:
     if file.held_key:
         return _LARGEST_TASK  # A task of its own runs where the table is.
     return VISIT_WORK * (_REMOTE_SLOWDOWN if file.remote else 1)
+
+
+def footer_work(file: Fragment) -> float:
+    """A local footer is all Python work, which is slower on several threads than on one."""
+    return visit_work(file) if file.remote or file.held_key else VISIT_WORK / 20
 
 
 def scan_work(part: Part, unit: int, columns: int) -> float:

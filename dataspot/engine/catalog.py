@@ -12,7 +12,7 @@ from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.reading import Part
 from dataspot.datasets.source import Source
-from dataspot.engine.batching import batched, held_keys, visit_work
+from dataspot.engine.batching import batched, footer_work, held_keys
 from dataspot.engine.schedulers import Scheduler, Task
 from dataspot.engine.tasks import inspect_files
 from dataspot.errors import DataError, explained
@@ -142,7 +142,7 @@ class Catalog:
     def _inspect(self, source: Source, numbers: list[int], columns: frozenset[str]) -> None:
         files, known = source.files, self._inspected[source.name]
         format = with_fields(source.format, columns)
-        work = [visit_work(files[n]) if source.format.seekable else files[n].size for n in numbers]
+        work = [footer_work(files[n]) if source.format.seekable else files[n].size for n in numbers]
         batches = batched(numbers, work, self._scheduler.workers)
         tasks = [
             Task(partial(inspect_files, chosen, format, columns), held=held_keys(chosen))

@@ -159,17 +159,14 @@ def _search_unit(
     claims, steered = reader.block_claims(matcher.steering), values[matcher.steering]
     for row, (block, value) in enumerate(zip(owners, steered, strict=True)):
         unclaimed[row] |= not covers(claims.lows[block], claims.highs[block], value)
-    by_block = defaultdict(list)
-    for block, value in zip(owners, steered, strict=True):
-        by_block[block].append(value)
-    others = sorted(
-        {
-            other
-            for block, own in by_block.items()
-            for other in covering(claims, own)
-            if other != block
-        }
-    )
+    others = [
+        other
+        for other in covering(claims, steered)
+        if any(
+            block != other and covers(claims.lows[other], claims.highs[other], value)
+            for block, value in zip(owners, steered, strict=True)
+        )
+    ]
     if not others:
         return unclaimed, []
     spans = spans_of(reader.block_starts(matcher.steering), others)
