@@ -16,9 +16,9 @@ from dataspot.methods.scope import Side
 from dataspot.requests import Steps, Visit
 from dataspot.values.families import family
 
-BLOCK_WORK = 15_000
-UNIT_WORK = 60_000
-"""Fixed costs of decoding one block apart, and of finding the blocks of one column chunk."""
+BLOCK_WORK = 5_000
+UNIT_WORK = 80_000
+"""Fixed costs of decoding one block apart, and of one column chunk's dictionary and page list."""
 SHUFFLE_WORK = 6
 TEXT_WORK = 4
 _REMOTE_BYTE_WORK = 1.0
@@ -100,7 +100,7 @@ def scan_estimate(side: Side, columns: Sequence[str], work_per_row: float = 0) -
     if dataset.table is not None:
         work += dataset.table.capacity + dataset.expected_rows * _SENT_WORK * (1 + len(stored))
     chunks = len(dataset.units) * len(stored)
-    decoding = Estimate(work + chunks * BLOCK_WORK, dataset.expected_rows * len(stored))
+    decoding = Estimate(work + chunks * 2 * BLOCK_WORK, dataset.expected_rows * len(stored))
     return decoding + _fetching(dataset, chunks, size)
 
 

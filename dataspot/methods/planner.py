@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dataspot.errors import ConfigError, OverBudget, TooLarge, TooSparse
+from dataspot.formats.parquet.choice import reader_name
 from dataspot.methods.check import Check, Goal, Measurement, Sampler, Stop
 from dataspot.methods.costs import Estimate
 from dataspot.methods.group_sampling import MAX_SAMPLED_GROUPS, Partitions, group_samplers
@@ -16,8 +17,12 @@ from dataspot.methods.tally import MAX_EXAMPLES, ViolationCount, examples_of
 from dataspot.requests import Steps
 
 SMALL_WORK = 4_000_000
-_WORTHWHILE_SAVING = 2
-"""A scan also gives an exact count, so sampling must be this much cheaper to be chosen."""
+_WORTHWHILE_SAVING = {"native": 2, "python": 3}
+"""A scan also gives an exact count, so sampling must be this much cheaper to be chosen.
+
+On the Python reader a draw costs half as much again. That counts only here, so that under
+`mode: sample` both readers choose the same method.
+"""
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,7 @@ def plan(check: Check, goal: Goal) -> Steps[Plan]:
     if not may_scan:
         reason = "`mode: sample` asks for it" if scan_fits else "a scan would pass `max_bytes`"
         return Plan(best.method, best, estimate, scan, reason)
-    if estimate.work * _WORTHWHILE_SAVING > scan.work:
+    if estimate.work * _WORTHWHILE_SAVING[reader_name()] > scan.work:
         return exact("a sample would cost nearly as much as a scan")
     saving = scan.work / max(1, estimate.work)
     return Plan(best.method, best, estimate, scan, f"about {saving:,.0f} times cheaper than a scan")

@@ -107,7 +107,7 @@ def test_reconcile_agrees_with_duckdb(lake, aggregate, mode, limits):
 def test_lookups_give_way_to_a_scan_where_a_hot_key_cannot_shrink(lake):
     lake.parts("a", {"k": [0] * 20_000, "t": [10_000] * 20_000}).parts("b", skewed(20_000))
     rule = "reconcile: t, to: b, key: k, detect: 50%, aggregate: "
-    cheap_lookups = {"SMALL_WORK": 0, "_WORTHWHILE_SAVING": 0}
+    cheap_lookups = {"SMALL_WORK": 0, "_WORTHWHILE_SAVING": {"native": 0, "python": 0}}
     with patched(cheap_lookups | {"_LOOKUP_MATCHES": 100, "_LOOKUP_MATCHES_PER_BATCH": 100}):
         plain, distinct = lake.run(rule + "count(v)", rule + "count(DISTINCT v)").rules
     assert (plain.verdict, plain.basis) == ("pass", "sampled")
