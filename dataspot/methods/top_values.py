@@ -51,7 +51,17 @@ class _Counters:
         return self.trimmed() if len(self.counts) > 2 * MAX_COUNTERS else self
 
     def trimmed(self) -> _Counters:
-        summed = self.summed(_levels(self.rows))
+        levels = _levels(self.rows)
+        # Where most values differ, the top levels alone overflow, so the rest need no hashing.
+        guess = self.floor + (len(levels) // (4 * MAX_COUNTERS)).bit_length()
+        if guess > self.floor:
+            top = self._keeping(levels >= guess, guess)._trimmed(levels[levels >= guess])
+            if top.floor > guess:
+                return top
+        return self._trimmed(levels)
+
+    def _trimmed(self, levels: np.ndarray) -> _Counters:
+        summed = self.summed(levels)
         at_or_above = np.cumsum(np.bincount(_levels(summed.rows))[::-1])[::-1]
         return summed._raised_to(int(np.count_nonzero(at_or_above > MAX_COUNTERS)))
 
@@ -66,16 +76,16 @@ class _Counters:
         return _Counters(Rows(self.rows.table.take(members), firsts), counts, self.floor)
 
     def _raised_to(self, floor: int) -> _Counters:
-        if floor <= self.floor:
-            return self
-        kept = _levels(self.rows) >= floor
+        return self if floor <= self.floor else self._keeping(_levels(self.rows) >= floor, floor)
+
+    def _keeping(self, kept: np.ndarray, floor: int) -> _Counters:
         return _Counters(self.rows.filter(kept), self.counts[kept], floor)
 
 
 def _levels(rows: Rows) -> np.ndarray:
     """The number of zero bits at the end of each position's hash."""
     hashes = hash_keys([pa.array(rows.positions + 1)])
-    return np.log2(hashes & -hashes).astype(np.int64)
+    return np.frexp((hashes & -hashes).astype(np.float32))[1].astype(np.int64) - 1
 
 
 def _numbered(values: pa.Array) -> np.ndarray:

@@ -129,10 +129,10 @@ def unlisted(rule: RuleResult, listed: int) -> str:
     """Counts the violations beyond the witnesses that are listed."""
     held = len(rule.witnesses)
     seen = rule.violations or sum(rule.violations_by_file.values())
-    if seen <= held or rule.rate_of != "rows":
+    if seen < held or rule.rate_of != "rows":
         return f"and {held - listed:,} more in the JSON report" if held > listed else ""
     at_least = "at least " if rule.violations is None and rule.upper is not None else ""
-    return f"and {at_least}{seen - min(listed, held):,} more"
+    return f"and {at_least}{seen - min(listed, held):,} more" if seen > min(listed, held) else ""
 
 
 def witness_lines(rule: RuleResult, limit: int) -> list[str]:
@@ -163,7 +163,8 @@ def data_checked(dataset: DatasetRecord) -> str:
     files = count(len(dataset.files) + dataset.files_out_of_scope, "file")
     if dataset.files_out_of_scope:
         files = f"{len(dataset.files):,} of {files}"
-    return f"{phrases.name(dataset.name)}: {place} ({files})"
+    extent = "a table of a database" if dataset.format == "database" else files
+    return f"{phrases.name(dataset.name)}: {place.strip()} ({extent})"
 
 
 def data_lines(run: Findings) -> list[str]:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -76,8 +77,10 @@ class Schema(Rule):
             for part in dataset.parts
             for note in self._mismatches(dataset, part)
         ]
+        misfits = ViolationCount()
         if not faults and not dataset.seekable:
-            faults += (yield from self._misfits(context, dataset)).examples
+            misfits = yield from self._misfits(context, dataset)
+            faults += misfits.examples
         remark = f"these columns and types are in {figures.count(len(dataset.parts), 'file')}"
         if notes := list(dict.fromkeys(example.note for example in faults)):
             remark = "; ".join(map(str, notes[:_NOTES_SHOWN]))
@@ -85,7 +88,8 @@ class Schema(Rule):
                 remark += f"; and {len(notes) - _NOTES_SHOWN:,} more"
         elif not dataset.parts:
             remark = "no file in scope"
-        return finding(remark, faults, decoded=not dataset.seekable, empty=not dataset.parts)
+        found = finding(remark, faults, decoded=not dataset.seekable, empty=not dataset.parts)
+        return replace(found, seen=misfits) if misfits.count else found
 
     def _mismatches(self, dataset: Dataset, part: Part) -> Iterator[str]:
         stored, folders = part.layout.schema, dataset.source.partitions

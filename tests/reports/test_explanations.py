@@ -254,3 +254,10 @@ def test_a_run_on_paths_given_in_python_gets_a_python_call(orders, monkeypatch):
     assert pq.read_table("bad-rows/a").num_rows == 40
     on_a_frame = validate(orders, ACCEPTED, options={"datasets": {"a": ORDERS}})
     assert "datasets={'a': ...}" in on_a_frame.render()
+
+
+def test_a_text_column_of_the_wrong_type_names_its_commonest_misfit(tmp_path):
+    save(tmp_path / "a/x.csv", "total\n" + "1\nn/a\n" * 50)
+    report = validate(tmp_path, {"schema": {"total": "int64"}})
+    assert report.rules[0].top_values == [TopValue({"total": "n/a"}, 50)]
+    assert "and 47 more\n" in report.render()
