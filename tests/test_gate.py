@@ -48,7 +48,7 @@ def edit(lake, old, new):
 
 
 def test_an_untouched_pass_is_verified_without_opening_a_file(lake, monkeypatch):
-    monkeypatch.setattr("dataspot.engine.tasks.open_source", None)
+    monkeypatch.setattr("dataspot.storage.files.open_source", None)
     assert verify().startswith("verified")
 
 

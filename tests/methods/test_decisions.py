@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 
+from dataspot.engine.outcomes import result_of
+from dataspot.engine.rounds import Runner
+from dataspot.engine.suite import Entry
 from dataspot.errors import OverBudget
 from dataspot.formats.frames import FrameFormat
 from dataspot.methods.check import Goal, Measurement, Stop
 from dataspot.methods.planner import decide, plan
 from dataspot.methods.tally import Seen, ViolationCount
 from dataspot.requests import ready
+from dataspot.rules import SetEqual
 from tests.methods.fake_engine import Data, FakeEngine
 
 
@@ -84,3 +88,27 @@ def test_a_refused_read_bounds_nothing(engine):
         steps.throw(OverBudget())
     found = end.value.value
     assert (found.lower, found.upper, found.stopped) == (0, 1, Stop.MAX_BYTES)
+
+
+def test_a_broken_fact_fails_whatever_the_interval():
+    found = Measurement(basis="exact", method="scan", lower=0, upper=0, broken=True)
+    assert Goal(tolerance=0.5).verdict(found) == "fail"
+
+
+def test_a_sample_cannot_clear_an_earlier_failure_whose_witness_still_violates():
+    engine = FakeEngine(own=Data({"k": [-1, *range(4999)]}, [[[100] * 50]]))
+    ((check, goal),) = engine.checks({"range": "k", "min": 0, "tolerance": 0.05})
+    for row, verdict in ((4000, "pass"), (0, "inconclusive")):
+        assert goal.verdict(engine.run(decide(check, goal, ready(np.array([row]))))) == verdict
+
+
+def test_a_rule_has_the_largest_ends_of_its_rates_and_passes_only_if_all_do(engine):
+    rule = {"set_equal": "k", "to": "other", "tolerance": 0.1}
+    found = [
+        Measurement(basis="sampled", method="rows", lower=lower, upper=upper)
+        for lower, upper in ((0.04, 0.08), (0.02, 0.3))
+    ]
+    measured = [(*pair, one) for pair, one in zip(engine.checks(rule), found, strict=True)]
+    entry = Entry("id", "own", SetEqual("k", to="other", tolerance=0.1), "")
+    result = result_of(entry, Runner(ready(None), result=measured), np.empty(0))
+    assert (result.verdict, result.lower, result.upper) == ("inconclusive", 0.04, 0.3)

@@ -155,3 +155,14 @@ def test_stopping_between_looks_reports_the_last_finished_one(budget, ceiling, s
 def test_stopping_before_the_first_look_bounds_nothing():
     found = Scripted([CLEAN], budget=0).measure()
     assert (found.lower, found.upper, found.stopped) == (0, 1, Stop.MAX_BYTES)
+
+
+def test_a_method_that_cannot_settle_suspects_neither_clears_nor_proves_them():
+    sampler = Scripted([SUSPECT])
+    assert set(sampler.engine.run(TrialSampler.settle(sampler, np.arange(5)))) == {SUSPECT}
+
+
+@pytest.mark.parametrize(("settled", "judged"), [(SUSPECT, False), (CLEAN, True)])
+def test_earlier_witnesses_are_not_judged_while_they_stay_suspect(settled, judged):
+    sampler = Scripted([SUSPECT], settled=settled)
+    assert sampler.engine.run(sampler.look_at(np.arange(5))) is judged

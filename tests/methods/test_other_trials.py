@@ -24,10 +24,11 @@ def assert_share_of_trials(found, rate):
     assert abs(found.failures / found.trials - rate) < 4 * np.sqrt(rate * (1 - rate) / found.trials)
 
 
-def test_a_row_whose_result_is_null_is_no_trial():
+@pytest.mark.parametrize(("nulls", "outcome"), [("skip", OUT), ("fail", PROVEN)])
+def test_a_row_whose_result_is_null_is_no_trial_or_fails(nulls, outcome):
     engine = FakeEngine(own=Data({"x": [1, None, -1]}, [[[3]]]))
-    sampler = engine.sampler({"expression": "x > 0"}, "rows")
-    assert engine.judge(sampler, np.arange(3)).tolist() == [CLEAN, OUT, PROVEN]
+    sampler = engine.sampler({"expression": "x > 0", "nulls": nulls}, "rows")
+    assert engine.judge(sampler, np.arange(3)).tolist() == [CLEAN, outcome, PROVEN]
 
 
 @pytest.mark.parametrize("nulls", ["skip", "fail"])

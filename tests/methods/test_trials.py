@@ -71,6 +71,8 @@ def test_draws_are_uniform_over_rows_and_with_replacement(name):
     # Counts that are too even would mean that the draws are not independent.
     assert 0.001 < chdtrc(len(ROW) - 1, ((counts - 20) ** 2 / 20).sum()) < 0.999
     assert counts.min() > 0
+    # A look reads a prefix of the draws, so their order must be random too.
+    assert np.mean(engine.drawn[:1000]) == pytest.approx(ROW.mean(), rel=0.1)
 
 
 def test_outcomes_keep_the_order_and_the_repeats_of_the_draws(name):
@@ -90,7 +92,9 @@ def test_a_violation_that_is_met_again_is_one_witness(name):
     ("options", "null", "outcome"),
     [
         pytest.param({"where": "kept = 1"}, False, OUT, id="filtered"),
+        pytest.param({"where": "k IS NOT NULL AND kept = 1"}, False, OUT, id="two filters"),
         pytest.param({}, ~KEPT, OUT, id="nulls skipped"),
+        pytest.param({"where": "kept = 1"}, ROW == 1, OUT, id="filtered beside a null"),
         pytest.param({"nulls": "fail"}, ~KEPT, PROVEN, id="nulls failed"),
         pytest.param({"where": "kept = 1", "nulls": "fail"}, ~KEPT, OUT, id="nulls filtered"),
     ],
