@@ -54,10 +54,13 @@ def validate(
 
     try:
         earlier = None if recheck is None else reports.load(recheck)
+        # The report may be at a destination, so it is read before that is voided. Reading it
+        # imports pyarrow, which starts faster if `load_suite` does so first.
+        suite = None if since is None else load_suite(**config)
         base = load_since(since)
     finally:
         void_older(destinations)
-    suite = load_suite(**config)
+    suite = suite or load_suite(**config)
     from dataspot.engine.run import run_suite, session
     from dataspot.reports.folder import ReportFolder
     from dataspot.reports.history import with_history

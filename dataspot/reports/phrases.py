@@ -143,6 +143,8 @@ def is_warning(rule: RuleResult) -> bool:
 def marks(rule: RuleResult) -> list[str]:
     """Caveats to show beside the rule's verdict."""
     found = ["warn only"] if rule.severity == "warn" and not rule.closes_gate else []
+    if rule.scope != "all":
+        found.append("changes only" if rule.scope == "changes" else "carried")
     return [*found, ASSUMES_STATISTICS] if rule.assumes_statistics else found
 
 

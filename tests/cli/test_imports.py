@@ -77,6 +77,10 @@ def test_validate_imports_nothing_that_it_does_not_use(imported, mode):
     assert modules & {*SLOW_LIBRARIES, *UNUSED_PARTS} == set()
 
 
+def test_since_imports_no_slow_library(imported):
+    assert imported("validate", "gate.yaml", "--since", "reports") & SLOW_LIBRARIES == set()
+
+
 def test_a_run_on_several_threads_needs_no_dask(imported):
     modules = imported("validate", "gate.yaml", code=MANY_TASKS + RUN)
     assert modules & SLOW_LIBRARIES == set()

@@ -23,13 +23,17 @@ def load_day(lake, day, name="part.0.parquet", rows=12, **changes):
 @pytest.fixture
 def lake(tmp_path):
     save(tmp_path / "stores/all.parquet", {"id": [0, 1, 2]})
-    for day in range(1, 12):
+    for day in range(1, 10):
         load_day(tmp_path, day)
+    assert gate(tmp_path, day=9)["verdict"] == "pass"
+    load_day(tmp_path, 10)
     return tmp_path
 
 
 def gate(lake, day=10):
-    return as_json("validate", CONFIG, "--set", f"LAKE={lake}", "--as-of", f"2026-03-{day:02}")
+    options = ["--set", f"LAKE={lake}", "--as-of", f"2026-03-{day:02}"]
+    reports = lake / "reports"
+    return as_json("validate", CONFIG, *options, "--since", reports, "--history", reports)
 
 
 def failed(report):
@@ -37,8 +41,6 @@ def failed(report):
 
 
 def test_no_other_day_is_opened(lake, monkeypatch):
-    for day in (1, 2, 11):  # However these were read, it would be an error.
-        save(lake / f"sales/day=2026-03-{day:02}/part.0.parquet", b"damaged")
     opened, really_open = set(), os.open
 
     def spy(path, *arguments, **options):
@@ -48,7 +50,7 @@ def test_no_other_day_is_opened(lake, monkeypatch):
     monkeypatch.setattr(os, "open", spy)
     report = gate(lake)
     assert {rule["verdict"] for rule in report["rules"]} == {"pass"}
-    folders = {path.parent.name for path in opened if lake in path.parents}
+    folders = {path.parent.name for path in opened if path.suffix == ".parquet"}
     assert folders == {"stores", *(f"day=2026-03-{day:02}" for day in range(3, 11))}
 
 
@@ -58,7 +60,7 @@ def test_no_other_day_is_opened(lake, monkeypatch):
         ({"name": "retry.parquet"}, {"unique"}),
         ({"rows": 3}, {"measure"}),
         ({"total": [Decimal("999.00")] * 12}, {"drift"}),
-        ({"sale_id": range(900, 912)}, {"disjoint"}),
+        ({"sale_id": range(100, 112)}, {"unique"}),
         ({"store_id": [0, 1, 2, 9] * 3}, {"references", "set_equal"}),
         ({"sold_at": [datetime(2026, 3, 4)] * 12}, {"expression"}),
     ],
@@ -69,6 +71,11 @@ def test_a_bad_load_closes_the_gate(lake, load, kinds):
     assert (report["verdict"], failed(report)) == ("fail", kinds)
 
 
+def test_a_bad_late_file_closes_the_gate(lake):
+    load_day(lake, 1, "late.parquet", sale_id=range(12), total=[Decimal("-1.00")] * 12)
+    assert failed(gate(lake)) == {"range"}
+
+
 def test_a_missing_load_closes_the_gate(lake):
-    report = gate(lake, day=12)
+    report = gate(lake, day=11)
     assert (report["verdict"], failed(report)) == ("fail", {"row_count", "set_equal"})
