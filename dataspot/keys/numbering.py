@@ -10,6 +10,8 @@ from dataspot.keys.codec import Keys
 
 _CODES_PER_ROW = 8
 """Up to so many possible codes, a table with a slot for each beats hashing."""
+_EARLY_ROWS_PER_CODE = 16
+"""Evenly spread codes have mostly all occurred by then, which spares a pass over the rest."""
 
 
 def number_keys(keys: Keys) -> tuple[np.ndarray, np.ndarray]:
@@ -24,9 +26,13 @@ def number_keys(keys: Keys) -> tuple[np.ndarray, np.ndarray]:
         if size > _CODES_PER_ROW * rows:
             codes, size = _codes(pa.array(codes))
     firsts = np.full(size, -1)
-    firsts[codes[::-1]] = np.arange(rows - 1, -1, -1)  # Going backwards, the first writes last.
-    used = firsts >= 0
-    return (codes, firsts) if used.all() else ((np.cumsum(used) - 1)[codes], firsts[used])
+    for some in (codes[: _EARLY_ROWS_PER_CODE * size], codes):
+        firsts[some[::-1]] = np.arange(len(some))[::-1]  # Going backwards, the first writes last.
+        if (used := firsts >= 0).all():
+            return codes, firsts
+        if len(some) == rows:
+            break
+    return (np.cumsum(used) - 1)[codes], firsts[used]
 
 
 def _codes(part: pa.Array) -> tuple[np.ndarray, int]:

@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from dataspot.errors import ConfigError, DataError
 from dataspot.sql.evaluation import Batch, explained
+from dataspot.sql.quantiles import QUANTILES
 from dataspot.sql.tree import Node, columns_of, operands_of
 from dataspot.sql.values import Unfit, as_condition
 from dataspot.values.inferred import require_true_order, why_text
 
-_ORDERING = ("<", "<=", ">", ">=", "BETWEEN", "greatest", "least", "min", "max")
+_ORDERING = ("<", "<=", ">", ">=", "BETWEEN", "greatest", "least", "min", "max", *QUANTILES)
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,8 @@ def terms(fold: Fold, rows: Batch) -> tuple[pa.Array, np.ndarray]:
 
 def start(function: str, values: pa.Array, groups: np.ndarray, count: int) -> State:
     """The states of `count` groups, where term i is in group `groups[i]`."""
-    counts = np.array([len(groups)]) if count == 1 else np.bincount(groups, minlength=count)
+    ones = np.broadcast_to(np.int64(1), len(groups))
+    counts = np.array([len(groups)]) if count == 1 else _totals(ones, groups, count)
     state = {"count": pa.array(counts, pa.int64())}
     if function == "count":
         return state
@@ -91,8 +92,7 @@ def start(function: str, values: pa.Array, groups: np.ndarray, count: int) -> St
 
 def merge(function: str, state: State, groups: np.ndarray, count: int) -> State:
     """The states of `count` groups, where state i is a part of group `groups[i]`."""
-    counts = np.zeros(count, np.int64)
-    np.add.at(counts, groups, state["count"].to_numpy())
+    counts = _totals(state["count"].to_numpy(), groups, count)
     merged = {"count": pa.array(counts)}
     if function == "count":
         return merged
@@ -175,8 +175,15 @@ def _ranks(values: pa.Array) -> np.ndarray:
 
 def _float_sum(values: np.ndarray, groups: np.ndarray, count: int) -> pa.Array:
     with np.errstate(invalid="ignore", over="ignore"):
-        totals = [values.sum(dtype=float)] if count == 1 else np.bincount(groups, values, count)
-    return pa.array(totals, pa.float64())
+        return pa.array(_totals(values.astype(float, copy=False), groups, count))
+
+
+def _totals(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    if count == 1:
+        return values.sum(keepdims=True)
+    totals = np.zeros(count, values.dtype)
+    np.add.at(totals, groups, values)
+    return totals
 
 
 def _merged_variances(state: State, groups: np.ndarray, counts: np.ndarray) -> State:
@@ -230,12 +237,9 @@ def _exact_sum(values: pa.Array, type_: pa.DataType, groups: np.ndarray, count: 
     digits = _as_int64(values)
     if digits is None or max(int(digits.max()), -int(digits.min())) * len(digits) >= 2**63:
         return _wide_sum(numbers.to_decimal(values).cast(type_), groups, count)
-    totals = np.zeros(count, np.int64)
-    if count == 1:
-        totals[0] = digits.sum()
-    else:
-        np.add.at(totals, groups, digits)
-    return pa.array(totals).cast(decimal_type(type_.precision, 0)).view(type_)
+    return (
+        pa.array(_totals(digits, groups, count)).cast(decimal_type(type_.precision, 0)).view(type_)
+    )
 
 
 def _as_int64(values: pa.Array) -> np.ndarray | None:

@@ -29,7 +29,7 @@ class Case:
     datasets: dict
     """As in a config. The rule belongs to the first."""
     rate: float
-    """The true rate, counted without dataspot."""
+    """The true rate or measured value, counted without dataspot."""
     earlier: Callable | None = None
     """From the config to a report for `since`. The rate is then that of the changed files."""
 
@@ -115,9 +115,14 @@ def results_of(rules, datasets, patches=(), seed=0, mode="sample", earlier=None)
 def events_of(result, rate, false_statistics):
     yield "runs"
     yield result.verdict
-    if result.lower > rate + _ROUNDING:
+    lower, upper = result.lower, result.upper
+    if result.value_of is not None:  # With too few draws there is no interval, and no claim.
+        lower, upper = (
+            rate if end is None else end for end in (result.value_lower, result.value_upper)
+        )
+    if lower > rate + _ROUNDING:
         yield "lower wrong"
-    if result.upper < rate - _ROUNDING:
+    if upper < rate - _ROUNDING:
         excused = false_statistics and result.assumes_statistics
         yield "assumed statistics" if excused else "upper wrong"
     if not rate:

@@ -55,7 +55,7 @@ def line(cell, counts):
     events = counts.events
     names = (*ENDS, "assumed statistics", "pass", "fail", "inconclusive")
     shares = (f"{name} {events[name] / events['runs']:.1%}" for name in names if events[name])
-    effort = f"rate {counts.rate:.2%}, {events['runs']:,} runs, {counts.cpu_seconds:.0f} s"
+    effort = f"truth {counts.rate:.4g}, {events['runs']:,} runs, {counts.cpu_seconds:.0f} s"
     return f"{cell.name} ({effort}): {', '.join(shares)}"
 
 

@@ -89,7 +89,7 @@ class Measurer:
         if self._settled is None:
             grouped = yield from scan_groups(side, self.grouper, self._folded)
         else:
-            grouped = self._settled.grouped
+            grouped = self._settled.grouped()
         results, errors, states = [], list[np.ndarray | None](), iter(grouped.states)
         for call in aggregate.calls:
             if is_holistic(call):

@@ -100,7 +100,7 @@ class _Terms:
         if not len(live):
             groups = np.empty(0, np.int64)
         elif self.index is None:
-            groups = np.full(len(live), self.group_of_file[_first(live) >> ROW_BITS])
+            groups = np.broadcast_to(self.group_of_file[_first(live) >> ROW_BITS], len(live))
         else:
             keys, own = self.grouper.split(live)
             groups = self.index.find(self.grouper.key(keys.table))[own]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +16,19 @@ from dataspot.formats.tables.format import TableFile
 from dataspot.methods.measures.states import Grouped, Grouper, file_keys, with_empty_groups
 from dataspot.methods.scope import Side
 from dataspot.sql import folds
-from dataspot.sql.tree import Fold, columns_of
+from dataspot.sql.tree import Fold, columns_of, literal
 from dataspot.sql.values import load
 from dataspot.values.arrays import blank_table
 from dataspot.values.families import family
 from dataspot.values.intervals import INTERVAL
 from dataspot.values.times import tick
 
+COUNT_ROWS = Fold("count", literal(True))
+
 
 class Settled(NamedTuple):
-    grouped: Grouped
+    grouped: Callable[[], Grouped]
+    """Put off, since a database has to count its rows for it."""
     assumes_statistics: bool
 
 
@@ -33,8 +37,11 @@ def from_metadata(
 ) -> Settled | None:
     """None unless metadata gives every group's rows, and the state of every call."""
     dataset = side.dataset
-    if side.scope.filters or not grouper.by_file or dataset.table is not None:
+    if side.scope.filters or not grouper.by_file:
         return None
+    if dataset.table is not None:
+        counts_rows = not grouper.key.columns and all(call == COUNT_ROWS for call in calls)
+        return Settled(partial(_counted, side, grouper, calls), False) if counts_rows else None
     sizes, states, assumed = dataset.unit_rows, [], False
     for call in calls:
         state = _from_folders(dataset, grouper, call)
@@ -46,7 +53,13 @@ def from_metadata(
     pieces = []
     if len(sizes):
         pieces.append(Grouped(file_keys(side, grouper, dataset.unit_positions), sizes, states))
-    return Settled(with_empty_groups(side, grouper, calls, pieces), assumed)
+    return Settled(partial(with_empty_groups, side, grouper, calls, pieces), assumed)
+
+
+def _counted(side: Side, grouper: Grouper, calls: Sequence[Fold]) -> Grouped:
+    rows = np.array([side.dataset.rows])
+    keys = file_keys(side, grouper, np.zeros(1, np.int64))
+    return Grouped(keys, rows, [{"count": pa.array(rows)} for _ in calls])
 
 
 def _from_folders(dataset: Dataset, grouper: Grouper, call: Fold) -> folds.State | None:

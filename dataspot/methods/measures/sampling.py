@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import NamedTuple
@@ -21,10 +21,9 @@ from dataspot.methods.check import Goal, Measurement, Sampler, Stop
 from dataspot.methods.costs import BlockProfile, Estimate, blocks_estimate, profile_blocks
 from dataspot.methods.measures.exact import Measurer
 from dataspot.methods.measures.selection import sortable
-from dataspot.methods.measures.states import Grouper
+from dataspot.methods.scope import fetch
 from dataspot.requests import Steps, Visit
 from dataspot.sql import numbers, quantiles
-from dataspot.sql.tree import Fold
 from dataspot.stats.intervals import clean_trials_needed
 from dataspot.stats.values import mean_interval, quantile_ranks
 from dataspot.values.families import family
@@ -88,7 +87,6 @@ class _ValueSampler(Sampler):
     """Look k has twice the draws of the one before, and spends alpha / 2^k."""
 
     first_draws: int
-    claimed: Range | None = None
 
     def __init__(
         self, goal: Goal, measurer: Measurer, profiles: dict[str, BlockProfile], judge: Judge
@@ -129,16 +127,12 @@ class _ValueSampler(Sampler):
 
     def _read(self, draws: np.ndarray) -> Steps[Drawn]:
         """A row that was drawn twice is read once, and counts twice."""
-        dataset, reader = self.side.dataset, _DrawReader(self._grouper, self.call, self.claimed)
-        positions, repeats = np.unique(draws, return_counts=True)
-        jobs = {unit: partial(reader, wanted) for unit, wanted in dataset.by_unit(positions)}
-        pieces = list((yield from Visit(dataset, jobs)).values())
-        if any(piece is None for piece in pieces):
-            raise _Contradiction
-        drawn = _joined(pieces)
-        times = repeats[np.searchsorted(positions, drawn.positions)]
-        again = np.repeat(np.arange(len(times)), times)
-        return Drawn(drawn.values.take(again), drawn.positions[again])
+        rows = yield from self.fetch(self._grouper.reading([self.call]), np.unique(draws))
+        live = self.side.scope.live(rows.take(rows.index_of(draws)))
+        return Drawn(*self._grouper.terms(self.call, live.table, live.positions))
+
+    def fetch(self, columns: Sequence[str], positions: np.ndarray) -> Steps[Rows]:
+        return fetch(self.side, columns, positions)
 
 
 class QuantileSampler(_ValueSampler):
@@ -168,7 +162,6 @@ class MeanSampler(_ValueSampler):
 
     method = "empirical Bernstein"
     first_draws = _FIRST_MEAN_DRAWS
-    claimed: Range
 
     def __init__(
         self,
@@ -194,6 +187,14 @@ class MeanSampler(_ValueSampler):
             found = replace(found, remark=next(remarks), remark_without_values=next(remarks))
         return replace(found, assumes_statistics=True)
 
+    def fetch(self, columns: Sequence[str], positions: np.ndarray) -> Steps[Rows]:
+        dataset, read = self.side.dataset, partial(_read_within, columns, self.claimed)
+        jobs = {unit: partial(read, wanted) for unit, wanted in dataset.by_unit(positions)}
+        pieces = list((yield from Visit(dataset, jobs)).values())
+        if any(piece is None for piece in pieces):
+            raise _Contradiction
+        return Rows.concat(pieces)
+
     def interval(self, drawn: Drawn, draws: int, alpha: float) -> pa.Array | None:
         values, (low, high) = numbers.to_double(drawn.values).to_numpy(), self.claimed
         scale = 1
@@ -208,29 +209,17 @@ class _Contradiction(Exception):
     """A decoded value is NaN, or outside the range that the statistics claim."""
 
 
-@dataclass(frozen=True)
-class _DrawReader:
-    grouper: Grouper
-    call: Fold
-    claimed: Range | None
-
-    def __call__(self, positions: np.ndarray, reader: UnitReader) -> Drawn | None:
-        """None if any decoded value, drawn or not, contradicts the claimed range."""
-        columns, pieces = self.grouper.reading([self.call]), []
-        if self.claimed is None:
-            return self._terms(reader.read_at(columns, positions))
-        starts = reader.cell_starts(columns)
-        cells = reader.blocks_of(starts, positions)
-        for some, rows in reader.read_blocks(columns, starts, np.unique(cells).tolist()):
-            if not _all_within(rows.table[self.call.column], *self.claimed):
-                return None
-            wanted = positions[np.isin(cells, some)]
-            pieces.append(self._terms(rows.take(rows.index_of(wanted))))
-        return _joined(pieces)
-
-    def _terms(self, drawn: Rows) -> Drawn:
-        live = self.grouper.scope.live(drawn)
-        return Drawn(*self.grouper.terms(self.call, live.table, live.positions))
+def _read_within(
+    columns: Sequence[str], claimed: Range, positions: np.ndarray, reader: UnitReader
+) -> Rows | None:
+    """None if any decoded value of the first column, drawn or not, is not within the range."""
+    starts, pieces = reader.cell_starts(columns), []
+    cells = reader.blocks_of(starts, positions)
+    for some, rows in reader.read_blocks(columns, starts, np.unique(cells).tolist()):
+        if not _all_within(rows.table[columns[0]], *claimed):
+            return None
+        pieces.append(rows.take(rows.index_of(positions[np.isin(cells, some)])))
+    return Rows.concat(pieces)
 
 
 def _all_within(column: pa.ChunkedArray, low: float, high: float) -> bool:

@@ -53,17 +53,10 @@ class Sieve:
                 return np.array([np.count_nonzero(mask)])
             return np.bincount(groups[mask], minlength=size)
 
-        def is_past(compare: str, pivots: pa.Array) -> np.ndarray:
-            if pivots.null_count == size:
-                return np.zeros(len(values), bool)
-            own = sortable(pivots)[0] if size == 1 else sortable(pivots).take(groups)
-            return as_mask(pc.call_function(compare, [keys, own]))
-
-        keys = sortable(values)
-        below, to_low = is_past("less", self.lows), is_past("less_equal", self.lows)
-        above, from_high = is_past("greater", self.highs), is_past("greater_equal", self.highs)
-        between = ~(to_low | from_high)
-        masks = [below, to_low & ~below, between, from_high & ~above & ~to_low]
+        below, to_low = _under_and_up_to(values, self.lows, groups, if_open=False)
+        under_high, to_high = _under_and_up_to(values, self.highs, groups, if_open=True)
+        between = under_high & ~to_low
+        masks = [below, to_low & ~below, between, to_high & ~under_high & ~to_low]
         rng, highest = np.random.default_rng([self.number, seed]), self.rates.max()
         kept = np.flatnonzero(between)
         if highest < 1:  # Thinning first spares most terms a random number.
@@ -75,6 +68,18 @@ class Sieve:
         counts = sum((part.counts for part in parts), np.zeros((4, len(self.rates)), np.int64))
         values = [array for part in parts for array in part.values]
         return Sifted(counts, values, [array for part in parts for array in part.groups])
+
+
+def _under_and_up_to(
+    values: pa.Array, pivots: pa.Array, groups: np.ndarray, if_open: bool
+) -> list[np.ndarray]:
+    """Masks of the values that are less than their group's pivot, and of those not greater."""
+    if pivots.null_count == len(pivots):
+        return [np.full(len(values), if_open)] * 2
+    if pa.types.is_floating(pivots.type) and pc.any(pc.is_nan(pivots)).as_py():
+        values, pivots = sortable(values), sortable(pivots)
+    own = pivots[0] if len(pivots) == 1 else pivots.take(groups)
+    return [as_mask(test(values, own).fill_null(if_open)) for test in (pc.less, pc.less_equal)]
 
 
 def sortable(values: pa.Array) -> pa.Array:

@@ -68,7 +68,7 @@ class Grouper:
         if self.by_file:
             first = live.at(np.arange(min(1, len(live))))
             numbers = pa.table({_FILE_NUMBER: first >> ROW_BITS})
-            return Rows(numbers, first), np.zeros(len(live), np.int64)
+            return Rows(numbers, first), np.broadcast_to(np.int64(0), len(live))
         groups, firsts = number_keys(self.key(live.table))
         return live.select(self.key.columns).take(firsts), groups
 

@@ -48,6 +48,11 @@ class _Group(NamedTuple):
     def label(self) -> str:
         return group_name(self.example.values or {})
 
+    def as_witness(self, name: str) -> Example:
+        measured = {name: self.value, "expected": self.expected}
+        values = (self.example.values or {}) | {k: v for k, v in measured.items() if v is not None}
+        return replace(self.example, values=values, note=self.judged.reason)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Judge:
@@ -88,7 +93,7 @@ class Judge:
             series_of="groups" if compared.own.keys.table.num_columns else "runs",
         )
         remarks = [self._remark(compared, groups, counts, shown) for shown in (True, False)]
-        examples = [replace(group.example, note=group.judged.reason) for group in failing]
+        examples = [group.as_witness(self.field.name) for group in failing]
         return finding(
             remarks[0],
             examples or outcome == "fail",

@@ -85,7 +85,7 @@ class Limits:
         allowed = [f"{self.atol:g}"] if self.atol else []
         if self.rtol:
             allowed.append(f"{self.rtol * 100:g}%")
-        return f"a difference over {' plus '.join(allowed)}" if allowed else "which differs"
+        return f"a difference over {' plus '.join(allowed)}" if allowed else "not equal"
 
     def band(self, expected: Any) -> tuple[float | None, float | None]:
         """For a picture of a number: the least and the greatest value that would pass."""
