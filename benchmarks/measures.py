@@ -86,7 +86,8 @@ def main():
     options = parser.parse_args()
     if options.as_peer:
         _, *query = WORK[options.case[0]]
-        return PEERS[options.as_peer](f"{options.data}/orders/*/*.parquet", *query)
+        PEERS[options.as_peer](f"{options.data}/orders/*/*.parquet", *query)
+        return
     folder = options.data.resolve() / f"sales-{options.rows}"
     if not (folder / "complete").exists():
         # In a process of its own: children inherit this one's peak memory as their own.
