@@ -33,6 +33,7 @@ class DriftCheck(Check):
         """`target` is the other side, as messages name it."""
         self.sides, self.columns, self._target = sides, columns[:1], target
         self.side, self.other = sides
+        self.names = self.side.dataset.name, target
         fields = [s.dataset.schema.field(name) for s, name in zip(sides, columns, strict=True)]
         self.distance = distance or default_distance(fields)
         self.pair = paired_columns(sides, fields, self.distance)
@@ -50,12 +51,11 @@ class DriftCheck(Check):
         return ours + theirs
 
     def exact(self) -> Steps[Measurement]:
-        names = self.side.dataset.name, self._target
         nothing = Measurement(basis="exact", method=self.exact_method, empty=True)
         if not self.sides[1].dataset.expected_rows:  # Spares a pass over our side.
             return replace(nothing, remark=f"{self._target} has no values to compare")
         seen = []
-        for side, column, name in zip(self.sides, self.pair, names, strict=True):
+        for side, column, name in zip(self.sides, self.pair, self.names, strict=True):
             seen.append((yield from take_census(side, column)))
             if not seen[-1].rows:
                 return replace(nothing, remark=f"{name} has no values to compare")

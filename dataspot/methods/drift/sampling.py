@@ -137,9 +137,9 @@ class DriftSampler(Sampler):
     def _measure(self, values: Sequence[pa.Array], alpha: float, last: bool) -> Measurement:
         check = self._check
         found = Measurement(basis="sampled", method=self.method, lower=0.0, upper=1.0)
-        for side, drawn in zip(check.sides, values, strict=True):
+        for name, drawn in zip(check.names, values, strict=True):
             if not len(drawn):
-                return replace(found, remark=f"no drawn row of {side.dataset.name} was in scope")
+                return replace(found, remark=f"no drawn row of {name} was in scope")
         aligned = align(check.pair, *values)
         counts = aligned.frequencies()
         lower = lower_end(check.distance, aligned, alpha / 2 / self.goal.rates)
