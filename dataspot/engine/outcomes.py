@@ -275,7 +275,7 @@ def _clauses(
         clauses.append(
             group_outcomes.describe(check, found, goal, entry.rule.witnesses == "values")
         )
-        if witnesses[number]:
+        if witnesses[number] and (found.groups is None or verdicts[number] == "fail"):
             # The file with most violations may lie in a group that passes.
             by_file = {} if found.groups and goal.tolerance is not None else _by_file(check, found)
             clauses.append(phrasing.blame(check, witnesses[number], by_file))

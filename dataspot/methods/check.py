@@ -157,7 +157,9 @@ class Goal:
         return "pass" if found.upper <= self.threshold else "inconclusive"
 
     def failing_groups(self, groups: GroupRates) -> np.ndarray:
-        """Their numbers, the worst first."""
+        """Their numbers, the worst first. Those that only warn count if none closes the gate."""
+        if self.gate_tolerance is not None and len(closing := self.gate.failing_groups(groups)):
+            return closing
         if self.max_violations is not None:
             excess = groups.violations - self.max_violations
         else:

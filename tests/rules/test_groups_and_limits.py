@@ -183,6 +183,12 @@ def test_two_tolerances(nulls, verdict, severity):
     assert ("only warns" in result.message) == (severity == "warn")
 
 
+def test_a_group_that_closes_the_gate_is_not_lost_among_those_that_warn():
+    result = result_of(NotNull("k", per="shop", warn_tolerance="1%", tolerance="5%"), SHOPS)
+    assert [group.key for group in result.groups] == [{"shop": "small"}]
+    assert [witness.row for witness in result.witnesses] == [99]
+
+
 def test_an_empty_scope_closes_the_gate_despite_a_warning_level():
     rule = NotNull("k", warn_tolerance="1%", tolerance="5%", where="k > 1")
     assert result_of(rule, {"k": [1]}).closes_gate
