@@ -24,6 +24,7 @@ from dataspot.storage.remote import CONCURRENT_REQUESTS, retried
 from dataspot.storage.stores import OBJECT_STORES, Location
 
 DONE_MARKER = "_SUCCESS"
+_SCRATCH_PREFIX = ".dataspot-"
 
 
 @dataclass(frozen=True)
@@ -55,16 +56,17 @@ class Scratch:
 
 
 class StagedFolder:
-    """If its block raises, even after `publish`, all that it wrote is removed."""
+    """A destination, with a hidden scratch folder that lasts as long as its block."""
 
     def __init__(self, target: Location, shown: str) -> None:
         self._target, self._shown = target, shown
         self._existed = not target.remote and os.path.lexists(target.path)
-        # A folder that exists may be a mount point, which nothing can be renamed onto or into.
+        # A folder that exists may be a mount point, which a rename from outside cannot reach.
         near = target.path if target.remote or self._existed else _nearest_parent(target.path)
-        self.scratch = Scratch(target.at(near) / f".dataspot-{os.urandom(8).hex()}.tmp", shown)
+        self.scratch = Scratch(
+            target.at(near) / f"{_SCRATCH_PREFIX}{os.urandom(8).hex()}.tmp", shown
+        )
         self._undo: list[Callable[[], object]] = []
-        """Takes back what `publish` has begun."""
 
     def __enter__(self) -> Self:
         self._require_empty()
@@ -76,13 +78,14 @@ class StagedFolder:
             raise
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        try:
-            for undo in self._undo if kind else ():
-                with suppress(DataspotError):
-                    self.scratch.attempt(undo)
-        finally:
-            self._remove_scratch()
+    def __exit__(self, *_: object) -> None:
+        self._remove_scratch()
+
+    def take_back(self) -> None:
+        """Undoes `publish`, however far it got."""
+        for undo in self._undo:
+            with suppress(DataspotError):
+                self.scratch.attempt(undo)
 
     def publish(self, files: Mapping[str, str]) -> None:
         """`files` has the paths of scratch files, by their final paths within the folder."""
@@ -122,14 +125,15 @@ class StagedFolder:
     def _require_empty(self) -> None:
         if self._target.info().is_file:
             raise ConfigError("this is a file", self._shown, "Name a new or empty folder.")
-        ours = self.scratch.folder.path + "/"
         if self._target.remote:
             held = (info.path for info in self._target.entries(recursive=True) if info.is_file)
         else:
             held = (str(p) for p in Path(self._target.path).rglob("*") if not _is_plain_folder(p))
-        if (other := next((path for path in held if not path.startswith(ours)), None)) is not None:
-            cause = f"this folder holds files, such as {other[len(self._target.path) + 1 :]}"
-            raise ConfigError(cause, self._shown, "Name a new or empty folder, or remove them.")
+        for name in (path.removeprefix(f"{self._target.path}/") for path in held):
+            # The scratch files of a run that was killed must not block its retry.
+            if not name.startswith(_SCRATCH_PREFIX):
+                hint = "Name a new or empty folder, or remove them."
+                raise ConfigError(f"this folder holds files, such as {name}", self._shown, hint)
 
     def _make_folder(self, path: str) -> None:
         if self._target.scheme not in OBJECT_STORES:  # Those have no folders to make.
@@ -139,6 +143,17 @@ class StagedFolder:
         folder = self.scratch.folder
         with suppress(DataspotError):
             self.scratch.attempt(partial(folder.filesystem.delete_dir, folder.path))
+
+
+def publish_all(files: Mapping[StagedFolder, Mapping[str, str]]) -> None:
+    """Publishes every folder, in order, or else none."""
+    try:
+        for folder, own in files.items():
+            folder.publish(own)
+    except BaseException:
+        for folder in reversed(list(files)):
+            folder.take_back()
+        raise
 
 
 def _write(store: fs.FileSystem, path: str, content: pa.Buffer | bytes) -> None:

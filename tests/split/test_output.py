@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dataspot
-from dataspot.engine.split import run
+from dataspot.engine.split import job, run
 from dataspot.storage import staging
 from tests.cli.commands import dataspot as command
 from tests.s3 import SECRET
@@ -163,17 +163,23 @@ def test_a_signal_leaves_nothing(config, out, monkeypatch, request, number):
 
 
 def test_a_file_that_changes_between_the_passes_stops_it(lake, config, out, monkeypatch):
-    on_call(monkeypatch, run, "divide", 1, lambda: lake.write({"a/part.2.parquet": [-3, 3]}))
+    on_call(monkeypatch, job, "divide", 1, lambda: lake.write({"a/part.2.parquet": [-3, 3]}))
     with pytest.raises(dataspot.DataError, match=r"part\.2\.parquet.*changed"):
         dataspot.split(config, bad=out / "bad", good=out / "good", scheduler="sync")
     assert tree(out) == []
 
 
 def test_files_that_appear_meanwhile_are_left_alone(config, out, monkeypatch):
-    on_call(monkeypatch, run, "divide", 1, lambda: (out / "theirs").touch())
+    on_call(monkeypatch, job, "divide", 1, lambda: (out / "theirs").touch())
     with pytest.raises(dataspot.ConfigError, match="holds files"):
         dataspot.split(config, bad=out, scheduler="sync")
     assert tree(out) == ["theirs"]
+
+
+def test_what_a_killed_run_left_does_not_block_the_next(config, out):
+    (left := out / ".dataspot-0.tmp").mkdir()
+    (left / "1.tmp").touch()
+    assert dataspot.split(config, bad=out)["a"].bad_rows == len(pq.read_table(out / "a")) == 3
 
 
 def test_progress_covers_both_passes(config, out):
@@ -185,9 +191,12 @@ def test_progress_covers_both_passes(config, out):
     assert told[-1] == ("splitting a", 3, 3)
 
 
-def test_on_processes(config, out):
-    dataspot.split(config, good=out, scheduler="processes")
-    assert pq.read_table(out / "a")["k"].to_pylist() == [1, 2, 3]
+def test_an_error_in_a_worker_process_is_one_message(lake, config, out):
+    lake.write({"b/1.csv": "k,v\n1,2\n", "b/2.csv": "k,v\n1,oops\n"})
+    config = lake.configure(path="b", types={"v": "int8"}).config(f"{SIGN}, witnesses: none")
+    with pytest.raises(dataspot.DataError, match=r"\A2\.csv, line 2: a value .*\Z"):
+        dataspot.split(config, good=out, scheduler="processes")
+    assert tree(out) == []
 
 
 class TestObjectStorage:

@@ -144,6 +144,12 @@ def test_a_side_without_rows_still_has_the_columns(lake, split):
     assert (len(good), len(bad), good.column_names) == (0, 5, ["k", "v"])
 
 
+def test_a_day_without_files_still_has_the_columns(lake, split):
+    lake.write({"a/day=1/x.parquet": [-1, 1]}).configure(where="day = 2")
+    good, bad = split("range: k, min: 0")
+    assert (good.to_pydict(), len(bad)) == ({"k": [], "day": []}, 0)
+
+
 def test_only_datasets_with_rules_or_counted_rows_are_written(lake):
     lake.parts("a", [1, 2]).parts("b", [2, 3]).parts("c", [1, 2])
     result = dataspot.split(lake.config("references: k, to: c", "set_equal: k, to: b"))

@@ -8,9 +8,11 @@ from decimal import Decimal
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
 import dataspot
+from tests.databases.shops import SqliteShop
 from tests.datasets.tables.conftest import catalog, create  # noqa: F401
 from tests.datasets.tables.delta_logs import delete_rows
 
@@ -245,3 +247,23 @@ def test_an_iceberg_table_with_deletes(lake, split, create):  # noqa: F811
     add_deletes(lake, table, manifest.DataFileContent.POSITION_DELETES)
     good, bad = split(SIGN)
     assert (good.to_pydict(), bad["s"].to_pylist()) == ({"k": [1, 3], "s": ["a", "d"]}, ["c"])
+
+
+def test_a_sqlite_table(tmp_path):
+    shop = SqliteShop(tmp_path)
+    shop.sql("CREATE TABLE a (id INTEGER PRIMARY KEY, k int, day DATE); CREATE INDEX i ON a (k)")
+    shop.insert("a", [(-5, 3, "2026-03-01"), (7, -1, None), (10**9, 3, None), (10**10, 2, None)])
+    config = shop.config(f"{SIGN}, id: sign", "unique: k, id: key")
+    dataspot.split(config, bad=tmp_path / "bad", good=tmp_path / "good")
+    good, bad = (pq.read_table(tmp_path / side / "a").to_pydict() for side in ("good", "bad"))
+    assert good == {"id": [-5, 10**10], "k": [3, 2], "day": [date(2026, 3, 1), None]}
+    assert (bad["id"], bad["_rules"]) == ([7, 10**9], [["sign"], ["key"]])
+    assert (bad["_source_file"], bad["_source_row"]) == (["a", "a"], [None, None])
+
+
+def test_what_parquet_cannot_hold_is_refused(lake, split):
+    with pytest.raises(dataspot.DataError, match="'s' is a struct with no fields"):
+        split(SIGN, datasets={"a": pa.table({"k": [1], "s": [{}]})})
+    lake.write({"a/1.jsonl": "{}\n{}\n"})
+    with pytest.raises(dataspot.DataError, match="has rows but no columns"):
+        split("row_count: {min: 1}")

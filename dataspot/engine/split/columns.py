@@ -117,6 +117,9 @@ def _supported(field: pa.Field, parquet: bool) -> pa.Field:
         return field.with_type(simplified(type_))
     if parquet and type_ == INTERVAL:
         return field.with_type(_INTERVAL_PARTS)
+    if parquet and type_ == pa.struct([]):
+        cause = f"{field.name!r} is a struct with no fields, which Parquet cannot hold"
+        raise DataError(cause, hint="Drop it, or call dataspot.split without folders.")
     children = [_supported(child, parquet) for child in child_fields(type_)]
     return field.with_type(with_children(type_, children))
 

@@ -64,7 +64,6 @@ class Divided:
     pieces: dict[str, list[Piece]]
     """By side, in row order."""
     good_rows: int
-    bad_rows: int
 
 
 def divide(
@@ -72,8 +71,7 @@ def divide(
     units: Sequence[tuple[Part, int]],
     counted: Sequence[Counted],
     held: dict[str, pa.Table],
-) -> Divided | Exception:
-    """An error is returned, since a pool of processes would add a traceback to a raised one."""
+) -> Divided:
     outputs = {side: open_output(t.schema, t.scratch) for side, t in division.targets.items()}
     place = None
     try:
@@ -86,9 +84,8 @@ def divide(
                 output.end_of_file()
         pieces = {side: output.finish() for side, output in outputs.items()}
     except Exception as error:
-        return explained(error, place)
-    good, bad = (outputs[side].rows if side in outputs else 0 for side in ("good", "bad"))
-    return Divided(pieces, good, bad)
+        raise explained(error, place) from None
+    return Divided(pieces, outputs["good"].rows if "good" in outputs else 0)
 
 
 @dataclass(frozen=True)
