@@ -3,11 +3,15 @@
 import sys
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
+from importlib import import_module
 from itertools import pairwise
+from pkgutil import walk_packages
 
 import pyarrow as pa
 import pytest
 
+from dataspot import methods
 from dataspot.formats.parquet.statistics import claims_from
 from dataspot.rules.registry import kinds
 from tests.rules.domains import DOMAINS, HOURS_AHEAD, INSTANTS, WALL_CLOCKS
@@ -46,10 +50,17 @@ def lying(lie):
     return {"claims_from": lambda *arguments: lie(claims_from(*arguments))} if lie else {}
 
 
+@cache
+def _import_lazy_modules():
+    kinds()
+    for module in walk_packages(methods.__path__, "dataspot.methods."):
+        import_module(module.name)
+
+
 @contextmanager
 def patched(replacements):
     """Replaces each name in every module of the package that has it."""
-    kinds()
+    _import_lazy_modules()
     modules = [module for name, module in sys.modules.items() if name.startswith("dataspot.")]
     with pytest.MonkeyPatch.context() as patch:
         for name, value in replacements.items():

@@ -36,7 +36,7 @@ def number_the_rows(folder, rows):
 @settings(max_examples=40)
 @given(random=st.randoms(use_true_random=True), tight=st.booleans())
 def test_both_sides_are_those_of_a_brute_force(tmp_path_factory, random, tight):
-    import dataspot.engine.split.run
+    import dataspot.engine.split.run  # It holds some of the limits that are patched.
 
     world = World(Lake(tmp_path_factory.mktemp("lake")), random, size=30)
     rules, truths = {}, {}
