@@ -38,3 +38,10 @@ def test_disorder_within_a_block_is_proven_though_every_row_is_within_its_fences
 def test_strict_order_never_clears_equal_keys_on_both_sides_of_a_boundary(boundary):
     outcomes = outcomes_alone({"sorted": "k", "strict": True}, "fences", ROW - (boundary <= ROW))
     assert (outcomes[boundary - 1 : boundary + 1] == CLEAN).sum() == 1
+
+
+def test_a_guided_lookup_seeks_a_null_key_everywhere_since_statistics_ignore_nulls():
+    own, other = (Data({"k": np.ma.array(ROW, mask=row == ROW)}, LAYOUT) for row in (2, 17))
+    engine = FakeEngine(own=own, other=other)
+    sampler = engine.sampler({"disjoint": "k", "to": "other", "nulls": "value"}, "lookup")
+    assert engine.judge(sampler, [2]).tolist() == [PROVEN]
