@@ -14,6 +14,7 @@ import numpy as np
 from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.rows import file_and_row
 from dataspot.engine import group_outcomes, phrasing
+from dataspot.engine.blame import blaming_copies
 from dataspot.engine.rounds import Runner
 from dataspot.engine.suite import Entry
 from dataspot.errors import ConfigError, OverBudget, ValueInDataError
@@ -74,7 +75,8 @@ def result_of(entry: Entry, runner: Runner, listed: np.ndarray) -> RuleResult:
         return replace(result, message=error_text(entry, runner.error))
     if not runner.result:  # Under `--since` it had no file to check, and an earlier run decides.
         return result
-    return _graded(entry, result, runner.result)
+    measured = [(check, goal, blaming_copies(check, found)) for check, goal, found in runner.result]
+    return _graded(entry, result, measured)
 
 
 def _graded(entry: Entry, result: RuleResult, measured: Sequence[Measured]) -> RuleResult:

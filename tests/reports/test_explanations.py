@@ -261,3 +261,21 @@ def test_a_text_column_of_the_wrong_type_names_its_commonest_misfit(tmp_path):
     report = validate(tmp_path, {"schema": {"total": "int64"}})
     assert report.rules[0].top_values == [TopValue({"total": "n/a"}, 50)]
     assert "and 47 more\n" in report.render()
+
+
+@pytest.mark.parametrize("mode", ["exact", "sample"])
+@pytest.mark.parametrize("names", [("a", "b"), ("b", "a")])
+def test_the_later_written_copy_is_the_one_out_of_order(tmp_path, mode, names):
+    for age, name in enumerate(names):
+        save(tmp_path / f"a/{name}.parquet", pa.table({"k": range(300)}))
+        os.utime(tmp_path / f"a/{name}.parquet", (1e9 + age, 1e9 + age))
+    (rule,) = validate(tmp_path, {"sorted": "k", "mode": mode}, options={"seed": 1}).rules
+    original, copy = (f"{name}.parquet" for name in names)
+    assert list(rule.violations_by_file) == [copy]
+    assert f"{copy} is out of order with {original}" in rule.message
+
+
+def test_an_older_file_that_is_no_copy_keeps_its_blame(tmp_path):
+    save(tmp_path / "a/a.parquet", pa.table({"k": [1, 2, 99]}))
+    save(tmp_path / "a/b.parquet", pa.table({"k": [4, 5, 6]}))
+    assert validate(tmp_path, {"sorted": "k"}).rules[0].violations_by_file == {"a.parquet": 1}
