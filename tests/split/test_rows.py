@@ -1,5 +1,6 @@
 """Which side each row lands on, and what the result says of it."""
 
+import os
 from collections import Counter
 
 import pyarrow as pa
@@ -177,6 +178,15 @@ def test_it_says_which_rules_the_removal_can_break(tmp_path):
         assert note.startswith("Removing rows of parents can break parents.row_count, link. ")
     assert dataspot.split(config, datasets=frames, select="link").notes == []
     assert dataspot.split(config, datasets=frames, bad=tmp_path / "bad").notes == []
+
+
+@pytest.mark.parametrize("later", [0, 1])
+def test_the_first_key_is_good_even_if_its_file_was_written_later(lake, later):
+    lake.parts("a", [1, 2], [1, 2])
+    os.utime(lake.root / f"a/part.{1 - later}.parquet", (10**9, 10**9))
+    result = dataspot.split(lake.config("unique: k"))
+    assert result["a"].bad["_source_file"].to_pylist() == ["part.1.parquet"] * 2
+    assert ("though part.0.parquet was written later" in str(result)) == (later == 0)
 
 
 def test_it_says_when_rows_are_not_the_whole_failure(lake):

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.rows import position_of
+from dataspot.datasets.source import Source
 from dataspot.engine.failing_rows import RuleFailures
 from dataspot.engine.split.columns import OutputColumn
 from dataspot.engine.suite import Entry
@@ -21,6 +23,26 @@ def rule_notes(failures: Sequence[RuleFailures]) -> list[str]:
             notes.append(f"{result.id} fails for more than single rows: {result.message}")
         elif result.verdict == "inconclusive":
             notes.append(f"{result.id} is inconclusive: {result.message}")
+    return notes
+
+
+def blame_notes(failures: Sequence[RuleFailures], source: Source) -> list[str]:
+    """Of two files that repeat each other, a report blames the one that was written later. The
+    bad rows are those that come later in row order, which can be the other file's."""
+    numbers = {file.name: number for number, file in enumerate(source.files)}
+    notes = []
+    for found in (found for found in failures if found.result.dataset == source.name):
+        bad = (found.rows or {}).get(source.name)
+        for blamed in found.result.witnesses:
+            if bad is None or blamed.dataset or not blamed.other or blamed.row is None:
+                continue
+            position = position_of(numbers[blamed.file or ""], blamed.row)
+            if not len(bad.between(position, position + 1)):
+                notes.append(
+                    f"{found.result.id} goes by row order, so it counts "
+                    f"rows of {blamed.other.file}, though {blamed.file} was written later."
+                )
+                break
     return notes
 
 

@@ -13,7 +13,7 @@ from dataspot.engine.schedulers import Progress
 from dataspot.engine.split.destinations import destinations
 from dataspot.engine.split.dividing import Counted
 from dataspot.engine.split.job import DatasetJob
-from dataspot.engine.split.notes import knock_on_notes, rule_notes
+from dataspot.engine.split.notes import blame_notes, knock_on_notes, rule_notes
 from dataspot.engine.split.outputs import Piece
 from dataspot.engine.split.result import Split
 from dataspot.engine.stopping import unwinding_on_sigterm
@@ -73,7 +73,7 @@ def _run(
         as_text = {column for found in failures for column in found.read_as_text.get(name, ())}
         job = DatasetJob.open(current, name, scratches, as_text)
         datasets[name], pieces[name] = job.run(current, counted)
-        notes += job.notes
+        notes += [*job.notes, *blame_notes(failures, job.dataset.source)]
         if datasets[name].good_rows is None:
             continue
         if spec.where is not None:
