@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import dataspot
@@ -68,7 +68,7 @@ def run_with_files(shop, files, rules, **options):
         shop.datasets = tables
 
 
-@settings(max_examples=8)
+@settings(max_examples=8, phases=[Phase.generate])  # Shrinking would take minutes.
 @given(a=ROWS, b=ROWS, as_file=st.sampled_from(["", "a", "b"]), shuffles=st.booleans())
 def test_scans_agree_with_parquet_and_samples_bracket_them(shop, a, b, as_file, shuffles):
     def answer(result):

@@ -3,11 +3,13 @@
 import threading
 
 import pytest
+from distributed import Client, LocalCluster
 
 from dataspot.config.loader import load
 from dataspot.engine.run import run_suite, session
 from dataspot.errors import DataError
 from dataspot.formats.databases.postgres_server import Server
+from tests.engine.test_cluster import QUIET
 from tests.postgres import PASSWORD
 from tests.rules.worlds import patched
 
@@ -202,3 +204,18 @@ def test_the_password_is_in_no_report(postgres, monkeypatch, change):
         assert PASSWORD not in "".join(
             [*rendered, repr(load(postgres.folder / "gate.yaml").datasets)]
         )
+
+
+def test_a_cluster_reads_the_snapshot_and_keeps_no_password_in_its_logs(postgres, caplog):
+    fill(postgres, 3000)
+    postgres.sql("INSERT INTO a VALUES (1)")
+    caplog.set_level("DEBUG", "distributed")
+    with (
+        patched({"FEW_ADDRESSES": 500, "_SMALLEST_TASK": 1}),
+        LocalCluster(n_workers=1, processes=False, **QUIET) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        assert postgres.violations("unique: k", scheduler=client) == [1]
+        story = str(list(cluster.scheduler.transition_log))
+    assert "dataspot_run" in story
+    assert PASSWORD not in story + caplog.text
