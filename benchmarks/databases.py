@@ -11,12 +11,12 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 
-from benchmarks.processes import DATASPOT, heading, row, run_once
+from benchmarks.processes import DATASPOT, heading, measure, row, run_once
 from tests.postgres import MISSING, Postgres, programs
 
-_REPEATS = 3
 _SETTINGS = {"shared_buffers": "1GB", "maintenance_work_mem": "1GB", "work_mem": "256MB"}
 _CUSTOMERS = 1_000_000
 _LOAD = f"""
@@ -87,7 +87,9 @@ def pages_touched(server):
 
 
 def compare(server, name, rules, query):
-    datasets = {table: {"database": "${URL}", "table": table} for table in ("orders", "customers")}
+    datasets = {
+        table: {"database": server.url(), "table": table} for table in ("orders", "customers")
+    }
     datasets["orders"]["rules"] = rules
     config = server.folder / "config.json"
     config.write_text(json.dumps({"datasets": datasets}))
@@ -95,12 +97,12 @@ def compare(server, name, rules, query):
         [*DATASPOT, "validate", config, "--format", "json"],
         [programs() / "psql", "-XAt", server.url(), "-c", query],
     ]
-    runs = [[], []]
-    for _ in range(_REPEATS):
-        for command, own in zip(commands, runs, strict=True):
-            before, run = pages_touched(server), run_once(command, URL=server.url())
-            own.append((run, pages_touched(server) - before))
-    (ours, our_pages), (peer, peer_pages) = (min(own, key=lambda r: r[0].seconds) for own in runs)
+    counters = [pages_touched(server)]
+    for command in commands:
+        run_once(command)
+        counters.append(pages_touched(server))
+    our_pages, peer_pages = (after - before for before, after in pairwise(counters))
+    ours, peer = measure(*commands)
     if int(peer.output) or {rule["basis"] for rule in ours.report["rules"]} != {"sampled"}:
         sys.exit(f"{name}: SQL found violations, or dataspot did not sample")
     with server.session() as sql:

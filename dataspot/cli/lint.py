@@ -21,6 +21,7 @@ def lint(**config: Any) -> None:
 
     suite = load_suite(**config)
     for entry in suite.entries:
+        suite.require_row_order(entry)
         # A run reports this only once it has found rows to sample.
         if entry.rule.mode == "sample":
             _refuse_scan(entry)

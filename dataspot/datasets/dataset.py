@@ -98,14 +98,6 @@ class Dataset:
     def unit_files(self) -> np.ndarray:
         return self.unit_positions >> ROW_BITS
 
-    def require_row_order(self) -> None:
-        if self.source.table is not None:
-            raise DataError(
-                "this rule needs the rows' order, and a table in a database has none",
-                self.source.table.name,
-                "To check that two columns rise together, use `order_consistent`.",
-            )
-
     def is_partition(self, column: str) -> bool:
         return column == FILE_COLUMN or column in self.source.partitions.names
 

@@ -192,6 +192,7 @@ def goals(
 
     `narrowed` gives checks to take in place of those of all the rule's files.
     """
+    suite.require_row_order(entry)
     rule = entry.rule
     most, warns_over = built_in(rule, "max_violations"), built_in(rule, "warn_tolerance")
     tolerance = rule.tolerance if warns_over is None else warns_over

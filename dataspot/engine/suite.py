@@ -11,6 +11,7 @@ from typing import Any
 
 from dataspot.datasets.spec import DatasetSpec
 from dataspot.engine.history import History
+from dataspot.errors import ConfigError
 from dataspot.results import Invocation
 from dataspot.rules.base import Context, Rule
 from dataspot.storage.stores import without_secrets
@@ -65,6 +66,13 @@ class Suite:
     def folder_of(self, dataset: str) -> Path:
         """What the paths and modules of this dataset and of its rules are relative to."""
         return self.folders.get(dataset, self.folder)
+
+    def require_row_order(self, entry: Entry) -> None:
+        """Raises if the rule needs an order that its dataset does not have."""
+        if entry.rule.needs_row_order and self.datasets[entry.dataset].database is not None:
+            cause = f"`{entry.rule.kind}` needs the rows' order, and a table in a database has none"
+            hint = "To check that two columns rise together, use `order_consistent`."
+            raise ConfigError(cause, entry.place, hint)
 
     def attachments(self, entry: Entry) -> Sequence[Path]:
         return entry.rule.attachments(self.folder_of(entry.dataset))

@@ -97,6 +97,7 @@ class Rule(Defaults):
     counts_rows: ClassVar[bool] = True
     """False where the rate is of something else, such as pairs."""
     takes_nulls: ClassVar[bool] = True
+    needs_row_order: ClassVar[bool] = False
     broken_by_removing: ClassVar[Literal["any rows", "rows of to", "no rows"]] = "any rows"
     """Which rows, once removed, can make the rule fail where it held. `split` warns of that."""
 

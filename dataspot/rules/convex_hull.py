@@ -30,6 +30,7 @@ class ConvexHull(MatchingRule):
     convex, or has a vertex that is no such point, fails outright."""
 
     kind = "convex_hull"
+    needs_row_order = True
     to: Typed = Field(description="The dataset of points.")
 
     @model_validator(mode="after")
@@ -65,7 +66,6 @@ class ConvexHull(MatchingRule):
 
     def _vertices(self, own: Side) -> Steps[Rows]:
         """A null vertex that is not skipped is kept, so that the rule fails on it."""
-        own.dataset.require_row_order()
         side = own if self.nulls == "skip" else own.with_nulls(self.columns, "value")
         rows = side.dataset.rows
         if rows > MAX_VERTICES and side.scope.filters:

@@ -25,6 +25,7 @@ class SortOf(MatchingRule):
     counts fail."""
 
     kind = "sort_of"
+    needs_row_order = True
     to: Typed = Field(description="The dataset that was sorted to make this one.")
     descending: bool = Field(False, description="Greatest first.")
 
@@ -35,7 +36,6 @@ class SortOf(MatchingRule):
             ("`where`", "`to_where`") if self.to == context.dataset else (context.dataset, self.to)
         )
         (ours, theirs), sizes = yield from self._sizes((own, other), names)
-        own.dataset.require_row_order()
         order = SortedCheck(own, self.columns, self.descending)
         order.name = "sorted"
         # The larger side has the larger share of unmatched rows.

@@ -12,6 +12,7 @@ class Sorted(Rule):
     """The fewest rows whose removal leaves the rest in order, across files."""
 
     kind = "sorted"
+    needs_row_order = True
     broken_by_removing = "no rows"
     subject: Columns
     descending: bool = Field(False, description="Greatest first.")
@@ -21,6 +22,5 @@ class Sorted(Rule):
     def checks(self, context: Context) -> Steps[list[Check]]:
         per = self.per or ()
         side = yield from self.open(context, tuple(dict.fromkeys([*self.columns, *per])))
-        side.dataset.require_row_order()
         side = side.with_nulls(self.columns, self.nulls)
         return [SortedCheck(side, self.columns, self.descending, self.strict, per)]
