@@ -101,7 +101,7 @@ def test_rows_that_pass_the_fences_are_in_order(layout, claimed, strict):
     keys = np.concatenate([np.arange(start, start + 100) for start in (1, 100, 0, 300)])
     engine = FakeEngine(own=Data({"k": keys}, layout, claimed))
     outcomes = engine.judge(engine.sampler({"sorted": "k", "strict": strict}, "fences"), ROW)
-    assert PROVEN not in outcomes
+    assert set(outcomes) == {CLEAN, SUSPECT}
     assert (outcomes == CLEAN).sum() >= 100
     assert np.diff(keys[outcomes == CLEAN]).min() >= strict
 

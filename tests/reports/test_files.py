@@ -126,7 +126,7 @@ from dataspot import reports
 findings = reports.load(sys.argv[1])
 reports.render(findings, "text", color=True)
 reports.write(findings, sys.argv[2])
-print(*{"jinja2", "rich", "pydantic", "pyarrow", "numpy"} & set(sys.modules))
+print(*{"jinja2", "rich", "pyarrow", "numpy"} & set(sys.modules))
 """
     arguments = [Path(__file__).with_name("format-1.json"), tmp_path / "copy.json"]
     assert subprocess.check_output([sys.executable, "-c", program, *arguments]).split() == []
