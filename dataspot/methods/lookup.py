@@ -155,7 +155,7 @@ class Finder:
     ) -> Steps[Finder]:
         """Chooses the column whose statistics prune best, and estimates the blocks per key."""
         dataset = side.dataset
-        if dataset.table is not None:
+        if dataset.table is not None and dataset.expected_rows:
             detail = dataset.parts[0].layout.detail
             starts = (detail.usable_start(i, codec.steerable) for i in dataset.table.indexes)
             index = max(starts, key=len, default=())
@@ -216,7 +216,7 @@ class Finder:
     def stream(self, probes: Probes) -> Steps[Rows]:
         """Every match, whatever the statistics say: from an index, or else by one pass."""
         matcher = self.matcher
-        if self.index and self.side.dataset.units:
+        if self.index:
             values = {name: probes.values[name] for name in self.index}
             search = partial(matcher.in_index, probes.keys, values)
             if (found := (yield from Visit(self.side.dataset, {0: search}))[0]) is not None:
