@@ -26,6 +26,10 @@ from dataspot.values.families import family, is_text
 from dataspot.values.inferred import require_true_order
 
 _RATIOS, _CLOSENESS = {"min_ratio", "max_ratio"}, {"rtol", "atol"}
+_HIDDEN_VALUES = (
+    "`witnesses` keeps this value out of reports, so earlier runs can give no baseline. "
+    "Set `witnesses: values` on this rule."
+)
 
 
 class Baseline(Options):
@@ -121,6 +125,17 @@ class Measure(PairedRule):
                 problem = str(error)
         raise ValueError(problem)
 
+    @model_validator(mode="after")
+    def _runs_keep_their_values(self) -> Self:
+        if self._loses_its_baseline:
+            raise ValueError(_HIDDEN_VALUES)
+        return self
+
+    @property
+    def _loses_its_baseline(self) -> bool:
+        needs_values = self.baseline is not None and self.baseline.runs is not None
+        return needs_values and self._quotes_data and self.witnesses != "values"
+
     @property
     def columns(self) -> tuple[str, ...]:
         return self.subject.columns
@@ -144,17 +159,8 @@ class Measure(PairedRule):
         return [own, *(Want(to, columns, self.to_where) for to in self.other_datasets)]
 
     def checks(self, context: Context) -> Steps[list[Check]]:
-        if (
-            self.baseline
-            and self.baseline.runs
-            and self._quotes_data
-            and self.witnesses != "values"
-        ):
-            raise ConfigError(
-                f"`witnesses: {self.witnesses}` keeps this value out of reports, "
-                "so earlier runs can give no baseline",
-                hint="Set `witnesses: values` on this rule.",
-            )
+        if self._loses_its_baseline:  # By the config's `defaults`, which came after validation.
+            raise ConfigError(_HIDDEN_VALUES)
         sides = yield from open_sides(*self.scopes(context.dataset))
         aggregates = self.subject, self.to_measure or self.subject
         groupings = self._grouping, self.to_columns or self._grouping
