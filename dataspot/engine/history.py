@@ -31,10 +31,12 @@ class History:
         """The rule's earlier results with the same measure, newest first."""
         sql = getattr(entry.rule.subject, "text", None)
         for report in self._all():
-            results = [r for r in report.rules if r.dataset == entry.dataset and r.value_of]
+            results = [
+                r for r in report.rules if r.dataset == entry.dataset and r.series_of != "groups"
+            ]
             alike = [r for r in results if r.history_key == entry.history_key]
             # A rule that was built in Python can have the day's date in its filter.
-            alike += [r for r in results if r.id == entry.id and r.value_of == sql]
+            alike += [r for r in results if r.id == entry.id and sql and r.value_of == sql]
             if alike:
                 result = next((r for r in alike if r.id == entry.id), alike[0])
                 yield PastRun(report.as_of, report.data_fingerprint, result)

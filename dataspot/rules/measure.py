@@ -75,7 +75,6 @@ class Measure(PairedRule):
     atol: float = Field(0, ge=0, allow_inf_nan=False, description="Allowed absolute difference.")
     max_memory: Size = Field(
         10**9,
-        ge=10**6,
         description="Caps the values held for exact quantiles and DISTINCT. By default 1GB.",
     )
 

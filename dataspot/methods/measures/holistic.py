@@ -32,6 +32,7 @@ from dataspot.sql.quantiles import QUANTILES
 from dataspot.sql.tree import Fold, columns_of
 from dataspot.values.arrays import whole
 
+_LEAST_MEMORY = 10**6
 _COPIES = 8
 """`max_memory` must hold terms so many times over: for sorting, hashing and several workers."""
 _SORTED_AT_ONCE = 1 << 18
@@ -49,6 +50,7 @@ def holistic_result(
     dataset, columns, sizes = side.dataset, grouper.reading([call]), grouped.rows
     terms = _Terms(grouper, call, *_lookup(side, grouper, grouped.keys))
     no_terms, _ = terms.of(Rows.empty(dataset.schema, columns))
+    max_memory = max(max_memory, _LEAST_MEMORY)
     width, rows = row_bytes(dataset, columns_of([call.argument])), int(sizes.sum())
     # With this many, the terms between a sample's pivots fit into the second pass.
     enough = max(_SORTED_AT_ONCE, 4 * rows ** (2 / 3))

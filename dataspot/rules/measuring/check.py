@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from dataspot.methods.check import Check, Goal, Measurement, Sampler
 from dataspot.methods.costs import Estimate
 from dataspot.methods.measures import sampling
@@ -14,6 +16,7 @@ from dataspot.requests import Steps
 from dataspot.rules.base import Context, PastRun
 from dataspot.rules.measuring import runs
 from dataspot.rules.measuring.comparisons import Comparison, with_earlier_groups, with_other_side
+from dataspot.rules.measuring.intervals import judge_interval
 from dataspot.rules.measuring.judging import Judge
 from dataspot.rules.measuring.limits import reported
 
@@ -75,11 +78,11 @@ class MeasureCheck(Check):
         sides = []
         for measurer in self._measurers:
             sides.append((yield from measurer.values()))
-        found = self._judge.exact(self._comparison(*sides), self._decodes)
+        found = self._judge.measurement(self._comparison(*sides), self._decodes)
         return self._among_runs(found)
 
-    def _sampled(self, ends: object) -> Measurement:
-        return self._among_runs(self._judge.sampled(self._rule.confidence, ends))
+    def _sampled(self, ends: pa.Array | None) -> Measurement:
+        return self._among_runs(judge_interval(self._judge, self._rule.confidence, ends))
 
     def _comparison(self, own: Values, other: Values | None = None) -> Comparison:
         rule, baseline = self._rule, self._rule.baseline
@@ -99,12 +102,13 @@ class MeasureCheck(Check):
         return runs.distinct_runs(past, self._fingerprint, value, as_of, wanted)
 
     def _among_runs(self, found: Measurement) -> Measurement:
-        """Puts the values of earlier runs before this one's point in the series."""
+        """Lets later runs find a value without groups, and draws it after the earlier runs'."""
         value, context = found.value, self._context
-        assert value is not None
-        if value.series_of == "runs":
-            own = [replace(point, label=context.as_of.isoformat()) for point in value.series]
-            recent = [] if context.history is None else runs.points_of(context.history())
-            series = () if context.history is None else (*recent, *own)
-            value = replace(value, series=series)
-        return replace(found, value=replace(value, fingerprint=self._fingerprint))
+        if value is None or value.series_of != "runs":
+            return found
+        series = []
+        if context.history is not None and value.series:
+            own = replace(value.series[-1], label=context.as_of.isoformat())
+            series = [*runs.points_of(context.history()), own]
+        value = replace(value, series=tuple(series), fingerprint=self._fingerprint)
+        return replace(found, value=value)

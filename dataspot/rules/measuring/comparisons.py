@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal, localcontext
 from typing import Any
 
@@ -39,7 +39,7 @@ class Comparison:
     lonely: Values | None = None
     """Groups that only the other side has."""
     lonely_note: str = ""
-    earlier: Values | None = field(default=None)
+    earlier: Values | None = None
     """Groups that only serve as baseline, in order."""
 
 
@@ -75,12 +75,13 @@ def with_earlier_groups(
     ages = _ages(values.keys.table, periods)
     window = np.flatnonzero((ages > 0) & (ages <= last))
     own = values.take(np.flatnonzero(ages == 0))
-    earlier = values.take(window[np.argsort(-ages[window], kind="stable")])
+    window = window[np.argsort(-ages[window], kind="stable")]
+    earlier = values.take(window)
     groups = np.zeros(len(ages), np.int64)
     if per:
         groups, _ = number_keys(ordering_codec(values.keys.table.schema, per)(values.keys.table))
     samples, latest = defaultdict(list), {}
-    for row in window[np.argsort(-ages[window])].tolist():
+    for row in window.tolist():
         samples[groups[row]].append(row)
         if values.rows[row]:
             latest[groups[row]] = row

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,21 +19,12 @@ from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.measures.exact import Values
 from dataspot.methods.tally import MAX_EXAMPLES, Example, examples_of
 from dataspot.results import GroupValue, SeriesPoint, Verdict
-from dataspot.rules.closeness import differs
 from dataspot.rules.measuring.comparisons import Comparison
 from dataspot.rules.measuring.limits import Limits, in_words, reported
+from dataspot.rules.measuring.outcomes import GRAVITY, Judged, Outcome, judge_groups, without_rows
 from dataspot.values.families import family
-from dataspot.values.plain import plain
 
 MAX_POINTS = 100
-_Outcome = Literal["fail", "null", "empty", "pass"]
-_GRAVITY: tuple[_Outcome, ...] = ("fail", "null", "empty", "pass")
-
-
-class _Judged(NamedTuple):
-    outcome: _Outcome
-    reason: str = ""
-    """Never quotes data."""
 
 
 class _Group(NamedTuple):
@@ -42,7 +33,7 @@ class _Group(NamedTuple):
     example: Example
     value: Any
     expected: Any
-    judged: _Judged
+    judged: Judged
 
     @property
     def label(self) -> str:
@@ -56,6 +47,8 @@ class _Group(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Judge:
+    """Judges exact values."""
+
     field: pa.Field
     """Named by the measure's SQL, with the type of its value."""
     limits: Limits
@@ -67,17 +60,20 @@ class Judge:
     allow_empty: bool
     quotes_data: bool
 
-    def exact(self, compared: Comparison, decoded: bool) -> Measurement:
-        judged, lonely = self._judged(compared), compared.lonely
-        outcomes = np.array([_GRAVITY.index(each.outcome) for each in judged], int)
+    def measurement(self, compared: Comparison, decoded: bool) -> Measurement:
+        judged, lonely = (
+            judge_groups(compared, self.field, self.limits, self.zones),
+            compared.lonely,
+        )
+        outcomes = np.array([GRAVITY.index(each.outcome) for each in judged], int)
         order = _key_order(compared.own)
         gravest = order[np.argsort(outcomes[order], kind="stable")]
         groups = self._groups(compared, judged, gravest[:MAX_EXAMPLES])
         extra = [] if lonely is None else _lonely_groups(lonely, compared.lonely_note)
-        groups = sorted([*groups, *extra], key=lambda group: _GRAVITY.index(group.judged.outcome))
-        counts = np.bincount(outcomes, minlength=len(_GRAVITY))
+        groups = sorted([*groups, *extra], key=lambda group: GRAVITY.index(group.judged.outcome))
+        counts = np.bincount(outcomes, minlength=len(GRAVITY))
         counts[0] += 0 if lonely is None else len(lonely.rows)
-        outcome = groups[0].judged.outcome if groups else self._without_rows().outcome
+        outcome = groups[0].judged.outcome if groups else without_rows(self.limits).outcome
         failing = [g for g in groups if g.judged.outcome == "fail" and g.example.values]
         single = groups[0] if groups and not self.has_groups else None
         value = MeasuredValue.exactly(
@@ -103,91 +99,8 @@ class Judge:
             value=value,
         )
 
-    def sampled(self, confidence: float, ends: pa.Array | None) -> Measurement:
-        """Passes only if both ends are within the bounds, and fails if both are on one side."""
-        name, limits = self.field.name, self.limits
-        value = MeasuredValue(of=name, estimated=True, undecided=True, quotes_data=self.quotes_data)
-        if ends is None:
-            remark = f"too few draws have a value to bound {name}"
-            return Measurement(basis="sampled", method="", value=value, remark=remark)
-        # NaN sorts last, so the upper end alone can be NaN and the value still a number.
-        first, second = (limits.beyond(end) if end == end else "NaN" for end in plain(ends))
-        broken, passes = first is not None and first == second, not (first or second)
-        reason = first if broken else limits.in_words
-        if not (broken or passes):
-            reason = f"not clearly {reason}".replace("not clearly not", "possibly")
-        lower, upper = reported(ends)
-        sure = f"at {figures.setting(confidence)} confidence"
-        value = replace(value, lower=lower, upper=upper, undecided=not (broken or passes))
-        if family(ends.type) == "number" and not self._may_not_draw(lower, upper):
-            verdict: Verdict = "fail" if broken else value.verdict()
-            low, high = limits.band(None)
-            middle = (lower + upper) / 2
-            point = SeriesPoint(label="", value=middle, min=low, max=high, verdict=verdict)
-            value = replace(value, series=(point,), series_of="runs")
-        return Measurement(
-            basis="sampled",
-            method="",
-            value=value,
-            broken=broken,
-            remark=f"{name} is {in_words(lower)} to {in_words(upper)} {sure}, {reason}",
-            remark_without_values=f"{name} is {reason}, {sure}",
-        )
-
-    @staticmethod
-    def _may_not_draw(*ends: Any) -> bool:
-        return any(isinstance(end, str) for end in ends)
-
-    def _judged(self, compared: Comparison) -> list[_Judged]:
-        own, size = compared.own, len(compared.own.rows)
-        expected, wrong = [None] * size, np.zeros(size, bool)
-        if compared.expected is not None and not pa.types.is_null(compared.expected.type):
-            expected = plain(compared.expected)
-            if not self.limits.by_ratio:
-                rtol, atol = self.limits.rtol, np.full(size, self.limits.atol, float)
-                if rtol is None:
-                    atol += own.rounding + compared.rounding
-                wrong = differs(self.field, own.values, compared.expected, rtol, atol, self.zones)
-        theirs = [None] * size if compared.other_rows is None else compared.other_rows.tolist()
-        cases = zip(plain(own.values), expected, wrong, own.rows.tolist(), theirs, strict=True)
-        return [self._one(compared, *case) for case in cases]
-
-    def _one(
-        self,
-        compared: Comparison,
-        value: Any,
-        expected: Any,
-        differing: bool,
-        rows: int,
-        other_rows: int | None,
-    ) -> _Judged:
-        if other_rows == -1:
-            return _Judged("fail", f"not {compared.against}")
-        if value != value or expected != expected:
-            return _Judged("fail", "NaN is within no bounds")
-        if value is None:
-            if rows or other_rows or expected is not None:
-                return _Judged("null", "which decides nothing" if rows else "no row is in scope")
-            return _Judged("empty", "no row is in scope")
-        if complaint := self.limits.beyond(value):
-            return _Judged("fail", complaint)
-        if compared.expected is not None and expected is None:
-            return _Judged("empty" if other_rows is None else "null", compared.no_counterpart)
-        if differing:
-            return _Judged("fail", self.limits.difference_in_words)
-        if self.limits.by_ratio and (complaint := self.limits.off_ratio(value, expected)):
-            return _Judged("fail", complaint)
-        if not compared.own.keys.table.num_columns and 0 in (rows, other_rows):
-            return self._without_rows()
-        return _Judged("pass", self.limits.in_words)
-
-    def _without_rows(self) -> _Judged:
-        """No rows are what `max: 0` asks for. Otherwise a wrong filter could pass unnoticed."""
-        wanted = self.limits.max is not None and self.limits.max.value == 0
-        return _Judged("pass" if wanted else "empty", "no row is in scope")
-
     def _groups(
-        self, compared: Comparison, judged: Sequence[_Judged], picks: np.ndarray
+        self, compared: Comparison, judged: Sequence[Judged], picks: np.ndarray
     ) -> list[_Group]:
         own = compared.own.take(picks)
         expected = (
@@ -221,10 +134,10 @@ class Judge:
         if not self.has_groups:
             return text
         fault = "out of bounds" if outcome == "fail" else "undecided"
-        return f"{counts[_GRAVITY.index(outcome)]:,} of {total} {fault}; {text}"
+        return f"{counts[GRAVITY.index(outcome)]:,} of {total} {fault}; {text}"
 
     def _series(
-        self, compared: Comparison, judged: list[_Judged], order: np.ndarray, gravest: np.ndarray
+        self, compared: Comparison, judged: list[Judged], order: np.ndarray, gravest: np.ndarray
     ) -> list[SeriesPoint]:
         """The last groups in order of key, and always those that the report lists as failing."""
         if family(self.field.type) != "number":
@@ -246,7 +159,7 @@ class Judge:
             )
         return points
 
-    def _verdict(self, outcome: _Outcome) -> Verdict:
+    def _verdict(self, outcome: Outcome) -> Verdict:
         if outcome == "pass" or (outcome == "empty" and self.allow_empty):
             return "pass"
         return "fail" if outcome == "fail" else "inconclusive"
@@ -268,4 +181,4 @@ def _examples(values: Values, by_file: bool = False) -> list[Example]:
 def _lonely_groups(lonely: Values, note: str) -> list[_Group]:
     shown = lonely.take(_key_order(lonely)[:MAX_EXAMPLES])
     pairs = zip(_examples(shown), reported(shown.values), strict=True)
-    return [_Group(example, None, value, _Judged("fail", note)) for example, value in pairs]
+    return [_Group(example, None, value, Judged("fail", note)) for example, value in pairs]

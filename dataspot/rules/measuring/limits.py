@@ -128,6 +128,8 @@ def in_words(item: Any, *others: Any) -> str:
     """A reported value. A float is shortened, unless it could then be taken for one of `others`."""
     if isinstance(item, float):
         short = f"{item:,.10g}"
-        is_alike = (f"{float(o):,.10g}" == short for o in others if isinstance(o, int | float))
+        is_alike = (
+            f"{float(o):,.10g}" == short for o in others if isinstance(o, int | float | Decimal)
+        )
         return f"{item:,}".removesuffix(".0") if "e" in short or any(is_alike) else short
     return "null" if item is None else f"{item:,}" if isinstance(item, int) else str(item)

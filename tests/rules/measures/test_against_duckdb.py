@@ -93,7 +93,7 @@ def test_text_and_dates(new_lake, files):
     DUCK.register("t", written(lake, files))
     results = lake.run(*({"measure": sql, "to": "a"} for sql in measures)).rules
     for result, theirs in zip(
-        results, DUCK.sql(f"SELECT {', '.join(measures)} FROM t").fetchone(), strict=True
+        results, DUCK.sql(f"SELECT {', '.join(measures)} FROM t").fetchall()[0], strict=True
     ):
         is_moment = isinstance(theirs, datetime)
         ours = datetime.fromisoformat(result.value) if is_moment else result.value
@@ -147,4 +147,4 @@ def test_selection_survives_ties_and_pivots_that_miss(margin, seed, share):
             sieve = passes.send(sieve.sift(pa.array(values), groups, seed))
     parts = (values[groups == group] for group in range(4))
     expected = [np.quantile(part, share) if len(part) else None for part in parts]
-    assert done.value.value.to_pylist() == pytest.approx(expected, rel=1e-12)
+    assert all(map(same, done.value.value.to_pylist(), expected))
