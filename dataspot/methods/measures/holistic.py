@@ -21,7 +21,7 @@ from dataspot.keys.hashing import hash_keys
 from dataspot.keys.index import KeyIndex
 from dataspot.keys.numbering import number_keys
 from dataspot.methods.costs import row_bytes
-from dataspot.methods.measures.selection import LEAST_SAMPLE, Sieve, Sifted, select
+from dataspot.methods.measures.selection import LEAST_SAMPLE, Sieve, Sifted, select, select_among
 from dataspot.methods.measures.states import Grouped, Grouper, file_keys
 from dataspot.methods.routing import BUCKET_BYTES, bucket_count
 from dataspot.methods.scope import Side
@@ -56,14 +56,11 @@ def holistic_result(
     enough = max(_SORTED_AT_ONCE, 4 * rows ** (2 / 3))
     budget = int(min(enough, max_memory / _COPIES / width))
     if not call.distinct and min(rows, len(sizes) * LEAST_SAMPLE) <= max(budget, LEAST_SAMPLE):
-        passes = select(call, no_terms, sizes, budget)
-        try:
-            sieve = next(passes)
-            while True:
-                sifted = yield from Scan(dataset, columns, partial(terms.sift, sieve), sieve.merge)
-                sieve = passes.send(sifted)
-        except StopIteration as done:
-            return done.value
+
+        def one_pass(sieve: Sieve) -> Steps[Sifted]:
+            return (yield from Scan(dataset, columns, partial(terms.sift, sieve), sieve.merge))
+
+        return (yield from select(call, no_terms, sizes, budget, one_pass))
     size = rows * width
     buckets = bucket_count(size * max(1, BUCKET_BYTES * _COPIES / max_memory))
     work = _Buckets(terms, buckets, no_terms, sizes, budget)
@@ -151,16 +148,11 @@ class _Buckets:
         call, sizes = self.terms.call, self.sizes[bucket :: self.count]
         if call.function not in QUANTILES:
             return self._folded(tables, len(sizes))
-        passes = select(call, self.no_terms, sizes, self.budget)
-        try:
-            sieve = next(passes)
-            while True:
-                sifted = sieve.merge([])
-                for seed, (values, groups) in enumerate(map(_terms_in, tables)):
-                    sifted = sieve.merge([sifted, sieve.sift(values, groups // self.count, seed)])
-                sieve = passes.send(sifted)
-        except StopIteration as done:
-            return done.value
+
+        def batches() -> Iterator[tuple[pa.Array, np.ndarray]]:
+            return ((values, groups // self.count) for values, groups in map(_terms_in, tables))
+
+        return select_among(call, self.no_terms, sizes, self.budget, batches)
 
     def _folded(self, tables: Iterable[pa.Table], size: int) -> pa.Array:
         function = self.terms.call.function

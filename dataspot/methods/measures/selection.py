@@ -7,7 +7,7 @@ can be kept (Floyd and Rivest, 1975). Chance decides only how many passes that t
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.keys.codec import encode
+from dataspot.requests import Steps, ready
 from dataspot.sql import quantiles
 from dataspot.sql.tree import Fold
 from dataspot.values.arrays import as_mask
@@ -88,9 +89,13 @@ def sortable(values: pa.Array) -> pa.Array:
 
 
 def select(
-    call: Fold, no_terms: pa.Array, sizes: np.ndarray, budget: int
-) -> Generator[Sieve, Sifted, pa.Array]:
-    """Yields passes, and returns each group's quantile.
+    call: Fold,
+    no_terms: pa.Array,
+    sizes: np.ndarray,
+    budget: int,
+    one_pass: Callable[[Sieve], Steps[Sifted]],
+) -> Steps[pa.Array]:
+    """Each group's quantile. `no_terms` is an empty array of their type.
 
     `sizes` are at least the groups' numbers of terms. A pass keeps about `budget` terms.
     """
@@ -104,7 +109,7 @@ def select(
             break
         rates = np.maximum(budget / expected[pending].sum(), LEAST_SAMPLE / np.maximum(expected, 1))
         pivots = _at(known, low), _at(known, high)
-        sifted = yield Sieve(*pivots, np.minimum(rates, 1) * pending, number)
+        sifted = yield from one_pass(Sieve(*pivots, np.minimum(rates, 1) * pending, number))
         below, on_low, between, on_high = sifted.counts
         if number == 0:
             totals, wanted = between, quantiles.ranks(call.share, between, interpolated)
@@ -136,6 +141,28 @@ def select(
     if not interpolated:
         return _at(known, answers[0])
     return quantiles.interpolate(call, _at(known, answers[0]), _at(known, answers[1]), totals)
+
+
+def select_among(
+    call: Fold,
+    no_terms: pa.Array,
+    sizes: np.ndarray,
+    budget: int,
+    batches: Callable[[], Iterable[tuple[pa.Array, np.ndarray]]],
+) -> pa.Array:
+    """As `select`, for terms that are at hand: `batches` gives them with their groups."""
+
+    def one_pass(sieve: Sieve) -> Steps[Sifted]:
+        sifted = sieve.merge([])
+        for seed, (values, groups) in enumerate(batches()):
+            sifted = sieve.merge([sifted, sieve.sift(values, groups, seed)])
+        return ready(sifted)
+
+    try:
+        request = next(select(call, no_terms, sizes, budget, one_pass))
+    except StopIteration as done:
+        return done.value
+    raise AssertionError(f"no pass makes a request, but one made {request}")
 
 
 def _sorted_by_group(no_terms: pa.Array, sifted: Sifted, size: int) -> tuple[pa.Array, np.ndarray]:

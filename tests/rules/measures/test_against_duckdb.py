@@ -3,6 +3,7 @@
 import math
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from unittest import mock
 
 import duckdb
 import numpy as np
@@ -139,12 +140,11 @@ def test_selection_survives_ties_and_pivots_that_miss(margin, seed, share):
     values = rng.integers(rng.choice([2, 30, 10**6]), size=6000).astype(float)
     groups = rng.choice(3, size=6000, p=[0.9, 0.099, 0.001])
     (call,) = parse_aggregate(f"quantile_cont(x, {share})", quantiles=True).calls
-    passes = selection.select(call, pa.array(values[:0]), np.full(4, 6000), 100)
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(StopIteration) as done:
-        patch.setattr(selection, "_MARGIN", margin)
-        sieve = next(passes)
-        for _ in range(60):
-            sieve = passes.send(sieve.sift(pa.array(values), groups, seed))
+    terms = pa.array(values)
+    with mock.patch.object(selection, "_MARGIN", margin):
+        found = selection.select_among(
+            call, terms[:0], np.full(4, 6000), 100, lambda: [(terms, groups)]
+        )
     parts = (values[groups == group] for group in range(4))
     expected = [np.quantile(part, share) if len(part) else None for part in parts]
-    assert all(map(same, done.value.value.to_pylist(), expected))
+    assert all(map(same, found.to_pylist(), expected))

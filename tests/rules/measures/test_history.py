@@ -148,7 +148,7 @@ def test_on_object_storage(load, s3):
     url = f"s3://AKIDKEY:{SECRET}@lake/history-of-measures?{query}"
     assert [load(rows, history=url).expected for rows in (100, 10, None)] == [None, 100, 100]
     s3.put("lake/history-of-measures/cut.json", b"{")
-    with pytest.raises(ConfigError, match="s3://lake/history-of-measures/cut.json") as caught:
+    with pytest.raises(ConfigError, match=r"s3://lake/history-of-measures/cut\.json") as caught:
         load(None, history=url)
     assert SECRET not in str(caught.value)
 
