@@ -76,7 +76,17 @@ def result_of(entry: Entry, runner: Runner, listed: np.ndarray) -> RuleResult:
     if not runner.result:  # Under `--since` it had no file to check, and an earlier run decides.
         return result
     measured = [(check, goal, blaming_copies(check, found)) for check, goal, found in runner.result]
-    return _graded(entry, result, measured)
+    result = _graded(entry, result, measured)
+    return replace(result, message="; ".join([result.message, *_assumptions(runner.datasets)]))
+
+
+def _assumptions(datasets: Sequence[Dataset]) -> list[str]:
+    """What was assumed in order to read text files, such as that their first line is a title."""
+    remarks = []
+    for dataset in (dataset for dataset in datasets if not dataset.seekable):
+        layouts = [part.layout for part in dataset.parts]
+        remarks += dataset.source.format.remarks(layouts, dataset.schema)
+    return list(dict.fromkeys(remarks))
 
 
 def _graded(entry: Entry, result: RuleResult, measured: Sequence[Measured]) -> RuleResult:
