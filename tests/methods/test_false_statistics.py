@@ -65,6 +65,13 @@ def test_sort_of_confirms_missing_copies_by_a_scan():
     assert set(engine.judge(sampler, ROW)) == {CLEAN}
 
 
+def test_sort_of_scans_for_a_drawn_key_that_its_own_statistics_hide():
+    own = Data({"k": ROW}, LAYOUT, claimed={"k": HIDING})
+    engine = FakeEngine(own=own, other=Data({"k": np.where(HIDDEN, -1, ROW)}, LAYOUT))
+    sampler = engine.sampler({"sort_of": "k", "to": "other"}, "lookup")
+    assert engine.judge(sampler, [0, 150]).tolist() == [CLEAN, PROVEN]
+
+
 def test_a_hidden_match_does_not_put_a_pair_out_of_scope(monkeypatch):
     monkeypatch.setattr("dataspot.methods.lookup.Finder.streams", lambda *_: False)
     engine = hiding_matches()

@@ -6,6 +6,7 @@ from math import comb
 import numpy as np
 import pytest
 
+from dataspot.checkers.laws import Law
 from dataspot.methods.looks import CLEAN, OUT, PROVEN
 from dataspot.methods.structures import comparisons
 from tests.methods.bounds import close_to, lower, upper
@@ -74,11 +75,12 @@ def test_a_key_with_too_few_partners_fails_in_proportion(method):
     assert sampler.seen.tally.count == 100
 
 
-def test_sort_of_takes_no_trial_out_of_scope():
+@pytest.mark.parametrize(("nulls", "outcome"), [("skip", OUT), ("fail", PROVEN)])
+def test_sort_of_takes_a_null_for_no_trial_or_a_failed_one(nulls, outcome):
     data = Data({"k": [1, None, 2]}, [[[3]]])
     engine = FakeEngine(own=data, other=data)
-    sampler = engine.sampler({"sort_of": "k", "to": "other"}, "streaming lookup")
-    assert engine.judge(sampler, np.arange(3)).tolist() == [CLEAN, OUT, CLEAN]
+    sampler = engine.sampler({"sort_of": "k", "to": "other", "nulls": nulls}, "streaming lookup")
+    assert engine.judge(sampler, np.arange(3)).tolist() == [CLEAN, outcome, CLEAN]
 
 
 def cyclic_share(items):
@@ -111,8 +113,14 @@ def test_a_frequent_value_is_in_no_more_triples_than_a_rare_one(monkeypatch, lis
     assert found.lower <= cyclic_share(ITEMS) + 1e-12
 
 
-def test_the_laws_of_a_group_share_the_risk_of_the_lower_end():
-    size = 100
+def test_the_laws_of_a_group_draw_uniformly_and_share_the_risk_of_the_lower_end(monkeypatch):
+    size, drawn, failing = 100, [], Law.failing
+
+    def recording(law, trials):
+        drawn.extend(trials / law.choices)
+        return failing(law, trials)
+
+    monkeypatch.setattr(Law, "failing", recording)
     a, b, c = np.ogrid[:size, :size, :size]
     op = (b + c)[0] % size
     op[np.ix_([1, 51], [2, 52])] = op[np.ix_([51, 1], [2, 52])]
@@ -122,6 +130,7 @@ def test_the_laws_of_a_group_share_the_risk_of_the_lower_end():
     found = engine.sample({"group": ["l", "r", "op"], "detect": 0.003}, "laws")
     laws = [part for part in found.components if part.basis == "sampled"]
     assert len(laws) == 3
+    assert np.quantile(drawn, [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.05)
     for law in laws:
         assert law.lower == close_to(lower(law.failures, law.trials, 0.025 / 3))
         assert law.upper == close_to(upper(law.failures, law.trials, 0.025))
