@@ -115,14 +115,16 @@ def _started(findings: Findings) -> str:
 def latest_report(place: str | os.PathLike[str]) -> Findings:
     """The report at `place`, or the newest in that folder. If it has none, one without rules."""
     folder = ReportFolder.at(place)
-    kind = folder.location.info().type
-    is_missing_file = kind == fs.FileType.NotFound and os.fspath(place).lower().endswith(".json")
-    if folder.location.remote is None and (is_missing_file or folder.is_file):
-        return saved.load(place)
-    if is_missing_file:
-        raise ConfigError("there is no such report", str(folder.location), saved.SAVE_AGAIN)
-    if folder.is_file:
-        return saved.from_bytes(folder.location.read(), str(folder.location))
+    location = folder.location
+    kind = location.info().type
+    is_missing = kind == fs.FileType.NotFound
+    is_new_folder = is_missing and not os.fspath(place).lower().endswith(".json")
+    if kind != fs.FileType.Directory and not is_new_folder:
+        if location.remote is None:
+            return saved.load(place)
+        if is_missing:
+            raise ConfigError("there is no such report", str(location), saved.SAVE_AGAIN)
+        return saved.from_bytes(location.read(), str(location))
     nothing = Findings(
         verdict="error", seed="", rules=[], version="", started_at="", as_of="", seconds=0
     )

@@ -55,13 +55,13 @@ class Changes:
                 rule.full_run_reason = None
 
     def to_recheck(self) -> Findings | None:
-        """The earlier report, cut down to the rules whose witnesses must be looked at first.
+        """The earlier report, cut down to the spot checks, whose witnesses must be looked at first.
 
         Otherwise a fault found in a small load would be lost among the draws of the full run.
         """
-        ids = {rule.entry.id for rule in self.rules if rule.sides}
         if self._earlier is None:
             return None
+        ids = {r.entry.id for r in self.rules if r.sides and r.entry.rule.tolerance is None}
         return replace(self._earlier, rules=[r for r in self._earlier.rules if r.id in ids])
 
     def accepted(self) -> dict[str, dict[int, int | None]]:

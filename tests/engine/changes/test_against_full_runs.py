@@ -27,7 +27,7 @@ RULES = {
 FILES = st.sampled_from([f"{name}/{n}.parquet" for name in "aab" for n in range(4)])
 # Most keys are fresh, or else few rules would pass and leave something to build on.
 KEYS = st.sampled_from(["fresh"] * 12 + [None, None, -1, 0, 1, 1, 10, 11])
-ROWS = st.lists(st.tuples(KEYS, st.sampled_from([0, 0, 0, 1, 1, None, 2])), max_size=3)
+ROWS = st.lists(st.tuples(KEYS, st.sampled_from([0, 0, 0, 0, 1, 1, None, 2])), max_size=3)
 TYPES = st.sampled_from([pa.int64()] * 12 + [pa.int32(), pa.float64()])
 
 
@@ -46,6 +46,7 @@ class Lake(RuleBasedStateMachine):
         self.chosen = chosen
         self.write("a/1.parquet", [(0, 0), ("fresh", 0)])
         self.write("a/2.parquet", [(1, 1), ("fresh", 0)])
+        self.write("a/3.parquet", [("fresh", 0)])
         self.write("b/1.parquet", [("fresh", 0)])
         self.write("b/2.parquet", [("fresh", 1)])
         self.compare()
@@ -58,8 +59,13 @@ class Lake(RuleBasedStateMachine):
         table = pa.table({"k": pa.array(keys, pa.int64()), "v": values})
         pq.write_table(table, self.root / name, row_group_size=2, compression="none")
 
+    @rule(dataset=st.sampled_from("aaab"), rows=ROWS, type=TYPES)
+    def append(self, dataset, rows, type):
+        self.write(f"{dataset}/load {len(self.reports)}.parquet", rows, type)
+        self.compare()
+
     @rule(name=FILES, rows=ROWS, type=TYPES, keep_time=st.booleans(), look=st.booleans())
-    def append_or_rewrite(self, name, rows, type, keep_time, look):
+    def rewrite(self, name, rows, type, keep_time, look):
         path = self.root / name
         before = path.stat() if path.exists() else None
         self.write(name, rows, type)

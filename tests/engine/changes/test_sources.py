@@ -26,6 +26,18 @@ def test_on_s3_only_the_new_object_is_fetched(lake, chain, s3):
     assert outcomes(again()) == [("pass", "changes", 1), ("fail", "changes", 1)]
 
 
+def test_reports_on_s3(lake, s3, monkeypatch):
+    variables = {"ACCESS_KEY_ID": "key", "SECRET_ACCESS_KEY": "secret", "REGION": "region"}
+    for name, option in (variables | {"ENDPOINT_URL": "endpoint_url"}).items():
+        monkeypatch.setenv(f"AWS_{name}", s3.options[option])
+    folder = "s3://lake/since-reports"
+    runs = [lake.parts("a", [1]).run(*RULES, since=folder, history=folder)]
+    runs.append(lake.run(*RULES, since=folder))
+    s3.put("lake/since.json", runs[0].render("json").encode())
+    runs.append(lake.run(*RULES, since="s3://lake/since.json"))
+    assert [run.rules[0].scope for run in runs] == ["all", "carried", "carried"]
+
+
 def test_delta_appends_and_compaction(lake, chain):
     for key, day in enumerate([1, 1, 2]):
         delta_logs.write(lake, {"k": [key], "day": [day]}, partition_by="day")
