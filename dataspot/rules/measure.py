@@ -3,11 +3,11 @@ from __future__ import annotations
 from functools import partial
 from typing import Self
 
-import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
 from dataspot.errors import ConfigError, DataError
+from dataspot.keys.codec import refuse_nested
 from dataspot.keys.order import ordering_codec
 from dataspot.methods.check import Check
 from dataspot.methods.joins import codecs_between
@@ -111,7 +111,7 @@ class Measure(PairedRule):
                 raise ValueError(f"the minimum {low} is above the maximum {high}. Swap them.")
         no_data = pa.table({name: pa.nulls(0) for name in self.subject.columns})
         try:
-            types = [self.subject.evaluate(no_data, np.empty(0, int), 0, timezone="UTC").type]
+            types = [self.subject.type_in(no_data, timezone="UTC")]
         except DataError:
             return self
         if (call := self.subject.sole_call) and call.function in ("sum", "avg"):
@@ -169,6 +169,7 @@ class Measure(PairedRule):
         ]
         own, schema = measurers[0], sides[0].dataset.schema
         require_true_order(schema, self._periods)
+        refuse_nested(schema, self._periods)
         ordering_codec(schema, self._periods)
         if self.to is not None:  # Type errors come before any reading.
             codecs_between(sides[0], groupings[0], sides[1], groupings[1])

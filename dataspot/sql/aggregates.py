@@ -22,7 +22,7 @@ from dataspot.keys.index import group_numbers, repeats
 from dataspot.sql import folds
 from dataspot.sql.evaluation import Batch, explained
 from dataspot.sql.expression import refuse_misreading, rehearse
-from dataspot.sql.quantiles import QUANTILES
+from dataspot.sql.quantiles import QUANTILES, interpolate, interpolates
 from dataspot.sql.tree import Fold, Node, columns_of, quote
 from dataspot.sql.values import BadRow
 from dataspot.values.arrays import as_mask, whole
@@ -57,6 +57,24 @@ class Aggregate:
     def state_bytes(self) -> int:
         """About how much the states of one input row can take."""
         return 32 * len(self.calls) * (1 + len(self.term_columns))
+
+    def type_in(self, table: pa.Table, *, timezone: str | None = None) -> pa.DataType:
+        """The type of its value on columns like these, or their type errors. No row is read."""
+        results, none = [], np.empty(0, np.int64)
+        with explained(self.text, table.schema):
+            rows = Batch.of(table[:0], self.columns, timezone)
+            for call in self.calls:
+                values, _ = folds.terms(call, rows)
+                if call.function not in QUANTILES:
+                    values = folds.result(
+                        call.function, folds.start(call.function, values, none, 0)
+                    )
+                elif interpolates(call, values):
+                    values = interpolate(call, values, values, none)
+                results.append(values)
+            type_ = self._outcome(results, timezone).type
+        refuse_misreading(table.schema, [Node(call.function, call.inputs) for call in self.calls])
+        return type_
 
     def evaluate(
         self, table: pa.Table, groups: np.ndarray, count: int, *, timezone: str | None = None
@@ -180,8 +198,7 @@ def parse_aggregate(text: str, *, quantiles: bool = False) -> Aggregate:
     if not quantiles and (found := [c.function for c in calls if c.function in QUANTILES]):
         raise ConfigError(f"{found[0]} cannot be used in {quote(text)}", hint="`measure` takes it.")
     aggregate = Aggregate(text, root, calls)
-    groups = np.empty(0, np.int64)
-    rehearse(aggregate.columns, lambda table: aggregate.evaluate(table, groups, 0, timezone="UTC"))
+    rehearse(aggregate.columns, lambda table: aggregate.type_in(table, timezone="UTC"))
     return aggregate
 
 

@@ -12,17 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.keys.codec import encode
-from dataspot.sql import declared, numbers, times, variances
+from dataspot.sql import declared, numbers, sums, times, variances
 from dataspot.sql.evaluation import Batch
 from dataspot.sql.quantiles import QUANTILES, has_midpoints
 from dataspot.sql.tree import Fold, columns_of
 from dataspot.sql.values import (
     INTERVAL,
-    MAX_DIGITS,
-    BadRow,
     Unfit,
     as_condition,
-    decimal_type,
     keep,
     kind,
     spread,
@@ -64,7 +61,7 @@ def terms(fold: Fold, rows: Batch) -> tuple[pa.Array, np.ndarray]:
 def start(function: str, values: pa.Array, groups: np.ndarray, count: int) -> State:
     """The states of `count` groups, where term i is in group `groups[i]`."""
     ones = np.broadcast_to(np.int64(1), len(groups))
-    counts = np.array([len(groups)]) if count == 1 else _totals(ones, groups, count)
+    counts = np.array([len(groups)]) if count == 1 else sums.plain_sum(ones, groups, count)
     state = {"count": pa.array(counts, pa.int64())}
     if function == "count":
         return state
@@ -86,13 +83,13 @@ def start(function: str, values: pa.Array, groups: np.ndarray, count: int) -> St
             "magnitude": magnitude.cast(values.type),
         }
     if kind(values) == "interval":
-        return state | {"value": _interval_sum(values, groups, count)}
-    return state | {"value": _exact_sum(values, _with_room(values), groups, count)}
+        return state | {"value": sums.interval_sum(values, groups, count)}
+    return state | {"value": sums.exact_sum(values, sums.with_room(values), groups, count)}
 
 
 def merge(function: str, state: State, groups: np.ndarray, count: int) -> State:
     """The states of `count` groups, where state i is a part of group `groups[i]`."""
-    counts = _totals(state["count"].to_numpy(), groups, count)
+    counts = sums.plain_sum(state["count"].to_numpy(), groups, count)
     merged = {"count": pa.array(counts)}
     if function == "count":
         return merged
@@ -107,8 +104,8 @@ def merge(function: str, state: State, groups: np.ndarray, count: int) -> State:
     if numbers.is_float(values):
         return merged | _merged_floats(state, groups, count)
     if kind(values) == "interval":
-        return merged | {"value": _interval_sum(values, groups, count)}
-    return merged | {"value": _exact_sum(values, values.type, groups, count)}
+        return merged | {"value": sums.interval_sum(values, groups, count)}
+    return merged | {"value": sums.exact_sum(values, values.type, groups, count)}
 
 
 def result(function: str, state: State) -> pa.Array:
@@ -175,15 +172,7 @@ def _ranks(values: pa.Array) -> np.ndarray:
 
 def _float_sum(values: np.ndarray, groups: np.ndarray, count: int) -> pa.Array:
     with np.errstate(invalid="ignore", over="ignore"):
-        return pa.array(_totals(values.astype(float, copy=False), groups, count))
-
-
-def _totals(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    if count == 1:
-        return values.sum(keepdims=True)
-    totals = np.zeros(count, values.dtype)
-    np.add.at(totals, groups, values)
-    return totals
+        return pa.array(sums.plain_sum(values.astype(float, copy=False), groups, count))
 
 
 def _merged_variances(state: State, groups: np.ndarray, counts: np.ndarray) -> State:
@@ -218,62 +207,3 @@ def _merged_floats(state: State, groups: np.ndarray, count: int) -> State:
 
 def _finite(values: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(values), values, 0)
-
-
-def _interval_sum(values: pa.Array, groups: np.ndarray, count: int) -> pa.Array:
-    ticks = times.ticks(values)
-    total = _exact_sum(ticks, _with_room(ticks), groups, count)
-    return total.cast(pa.int64()).cast(values.type)
-
-
-def _with_room(values: pa.Array) -> pa.DataType:
-    """A decimal type with enough digits for the sum of ten billion of these."""
-    type_ = numbers.to_decimal(values[:0]).type
-    return decimal_type(min(max(type_.precision + 10, 38), MAX_DIGITS), type_.scale)
-
-
-def _exact_sum(values: pa.Array, type_: pa.DataType, groups: np.ndarray, count: int) -> pa.Array:
-    """Sums integers or decimals as `type_`: in 64 bits, if no sum can overflow those."""
-    digits = _as_int64(values)
-    if digits is None or max(int(digits.max()), -int(digits.min())) * len(digits) >= 2**63:
-        return _wide_sum(numbers.to_decimal(values).cast(type_), groups, count)
-    return (
-        pa.array(_totals(digits, groups, count)).cast(decimal_type(type_.precision, 0)).view(type_)
-    )
-
-
-def _as_int64(values: pa.Array) -> np.ndarray | None:
-    """The digits of the values, without the decimal point. None if there are none or too many."""
-    if not len(values) or pa.types.is_decimal256(values.type):
-        return None
-    if not pa.types.is_decimal(values.type):
-        return values.to_numpy()
-    words = np.frombuffer(values.buffers()[1], "<i8", 2 * len(values), 16 * values.offset)
-    low, high = words[::2].copy(), words[1::2]
-    return low if (low >> 63 == high).all() else None
-
-
-def _wide_sum(values: pa.Array, groups: np.ndarray, count: int) -> pa.Array:
-    """Sums decimals in their own type, 32 bits at a time: Arrow's grouped sum would wrap around."""
-    type_ = values.type
-    width, end = type_.byte_width // 4, values.offset + len(values)
-    limbs = np.frombuffer(values.buffers()[1] or b"", "<u4", end * width).reshape(end, width)
-    limbs = limbs[values.offset :]
-    result, total = np.empty((count, width), "<u4"), np.zeros(count, np.int64)
-    for i in range(width):
-        limb = limbs[:, i].astype(np.int32) if i == width - 1 else limbs[:, i]
-        total >>= 32
-        np.add.at(total, groups, limb.astype(np.int64))
-        result[:, i] = total
-    sums = pa.Array.from_buffers(type_, count, [None, pa.py_buffer(result.tobytes())])
-    if (total != total.astype(np.int32)).any() or not _within_precision(sums):
-        raise BadRow(f"a sum needs more than {MAX_DIGITS} digits", hint="Cast it to DOUBLE.")
-    return sums
-
-
-def _within_precision(decimals: pa.Array) -> bool:
-    try:
-        decimals.validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True

@@ -51,8 +51,7 @@ class Measurer:
     ) -> None:
         self.side, self.aggregate, self._max_memory = side, aggregate, max_memory
         nothing = Rows.empty(side.dataset.schema, aggregate.columns).table
-        zone = side.scope.timezone
-        self.type = aggregate.evaluate(nothing, np.empty(0, np.int64), 0, timezone=zone).type
+        self.type = aggregate.type_in(nothing, timezone=side.scope.timezone)
         self.grouper = Grouper.of(side, aggregate.text, per)
         self._folded = [call for call in aggregate.calls if not is_holistic(call)]
         self._holistic = [call for call in aggregate.calls if is_holistic(call)]
