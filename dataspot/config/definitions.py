@@ -45,8 +45,6 @@ def _plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, Mapping):
         kept = {str(key): _plain(value[key], depth + 1) for key in islice(value, MAX_ITEMS)}
         return kept | {"…": rest} if rest else kept
-    if hasattr(value, "to_pylist"):
-        value = value[:MAX_ITEMS].to_pylist()
     ordered = sorted(value, key=str) if isinstance(value, Set) else value
     items = [_plain(item, depth + 1) for item in islice(ordered, MAX_ITEMS)]
     return [*items, f"… {rest}"] if rest else items

@@ -45,9 +45,13 @@ def _tables_below(
     """`within` is the way to this folder, and ends in a slash unless it is empty."""
     if within.count("/") >= _MAX_DEPTH or Tables().format_at(folder):
         return []
+    try:
+        listed = sorted(folder.entries(), key=lambda entry: natural_order(entry.base_name))
+    except UnicodeDecodeError:  # Listing it as a dataset will tell of the name that is not UTF-8.
+        return []
     entries = [
         entry
-        for entry in sorted(folder.entries(), key=lambda entry: natural_order(entry.base_name))
+        for entry in listed
         if not entry.base_name.startswith(("_", "."))
         and (not entry.is_file or is_data_file(entry.base_name, spec))
     ]

@@ -149,8 +149,8 @@ TOP_VALUES = TopValues()
 
 def _offending(failing: FailingRows) -> Iterator[Rows]:
     """Leaves out lists, structs and long values."""
-    by_column = {(name,): bad for name, bad in failing.by_column().items()}
-    for columns, bad in (by_column or {tuple(failing.columns): failing.bad}).items():
+    by_column = [([name], bad) for name, bad in failing.by_column().items()]
+    for columns, bad in by_column or [(list(failing.columns), failing.bad)]:
         # For a path through lists, `extra` has the element at fault.
         arrays = {
             name: (failing.extra or {}).get(name, failing.rows.table[name]) for name in columns

@@ -41,7 +41,7 @@ def render(findings: Findings) -> str:
             more = phrases.count(blocks_left, "more rule")
             parts.append(f"The JSON report has the witnesses of {more}.")
     for advice, command in explanations.next_steps(findings, findings.rules):
-        parts += [advice, f"```text\n{command}\n```"] if command else [advice]
+        parts += [advice, f"```\n{command}\n```"] if command else [advice]
     if any(rule.verdict == "pass" and rule.basis == "sampled" for rule in rules):
         parts.append("A sampled pass bounds the rate of violations. It does not show that it is 0.")
     parts.append(f"{phrases.cost(findings)}; seed {_code(phrases.name(findings.seed))}.")

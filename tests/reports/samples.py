@@ -14,6 +14,7 @@ from dataspot.results import (
     PastVerdict,
     RuleResult,
     SeriesPoint,
+    TopValue,
     ValueShare,
     Witness,
     gate_verdict,
@@ -146,6 +147,9 @@ def saying(text):
         witnesses=[witness],
         tags=[text],
         description=text,
+        definition={text: [text], "where": text},
+        top_values=[TopValue(text, 3), TopValue({text: text}, 2)],
+        has_bad_rows=True,
         rate_of=text,
         components=[Component(text, "exact", text, 0.1, 0.1, 10, 1, 0.05, 1)],
         violations_by_file={text: 1},
@@ -156,6 +160,7 @@ def saying(text):
         linear_passes=1,
         cost=Cost(1, 2, 3),
     )
+    files = dataset([text, f"{text}/2"], text)
     return run(
         failed,
         seed=text,
@@ -165,7 +170,7 @@ def saying(text):
         invocation=Invocation(config=text, variables={text: text}, select=[text], mode=text),
         config_fingerprint=text,
         data_fingerprint=text,
-        datasets=[replace(dataset([text, f"{text}/2"], text), format=text, snapshot=text)],
+        datasets=[replace(files, format=text, snapshot=text, path=[text], where=text)],
     )
 
 

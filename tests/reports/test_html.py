@@ -33,7 +33,7 @@ def page(findings):
 @pytest.mark.parametrize("render", [page, reports.notebook_view])
 def test_users_text_stays_text(render):
     marked_up = Outline(render(samples.saying(samples.MARKUP + samples.CONTROLS)))
-    assert marked_up.tags == Outline(render(samples.saying("a/b"))).tags
+    assert marked_up.tags == Outline(render(samples.saying("a/" + "b" * 200))).tags
     assert samples.MARKUP in marked_up.text
     assert marked_up.text.replace("\n", "").isprintable()
 

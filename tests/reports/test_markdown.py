@@ -34,7 +34,7 @@ def test_users_text_stays_text(text):
 
     cells = [tokens[at + 1] for at, token in enumerate(tokens) if token.type == "td_open"]
     _, rule, finding, _ = ("".join(child.content for child in cell.children) for cell in cells)
-    assert rule == text
+    assert rule.startswith(f"{text} {{")
     assert finding == f"{text} (assumes that the files' statistics are true)"
 
 
