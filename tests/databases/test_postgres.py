@@ -212,7 +212,7 @@ def test_a_cluster_reads_the_snapshot_and_keeps_no_password_in_its_logs(postgres
     caplog.set_level("DEBUG", "distributed")
     with (
         patched({"FEW_ADDRESSES": 500, "_SMALLEST_TASK": 1}),
-        LocalCluster(n_workers=1, processes=False, **QUIET) as cluster,
+        LocalCluster(n_workers=1, processes=False, protocol="tcp", **QUIET) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         assert postgres.violations("unique: k", scheduler=client) == [1]

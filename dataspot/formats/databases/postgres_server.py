@@ -50,7 +50,7 @@ class Connection:
             f"SET LOCAL lock_timeout = {min(milliseconds, _LOCK_SECONDS * 1000)};"
             "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;"
             "SET LOCAL cursor_tuple_fraction = 1; SET LOCAL extra_float_digits = 3;"
-            "SET LOCAL DateStyle = ISO; SET LOCAL bytea_output = hex"
+            "SET LOCAL enable_tidscan = on; SET LOCAL DateStyle = ISO; SET LOCAL bytea_output = hex"
         )
 
     def keep_state(self) -> None:
@@ -117,7 +117,7 @@ def _connecting() -> Iterator[None]:
         said = str(error).partition("Failed to connect: ")[2].strip().partition("\n")[0]
         # For a URL that it cannot parse, libpq quotes the part at fault, which may be the password.
         if not said.startswith(("connection ", "could not translate")):
-            said = re.sub(r'".*"', "...", said)
+            said = re.sub(r'".*"', "(not shown)", said)
         hint = "Check `database`, and that the server is up."
         raise DataError(f"cannot connect to PostgreSQL: {said}", hint=hint) from None
 

@@ -130,7 +130,7 @@ def _scalar(
         field = pa.field(name, _MOMENTS[kind])
         return Column(field, f"{kind}_send({sql})", partial(_moments, field), _moment_parameter)
     if kind in ("numeric", "money"):
-        field = pa.field(name, _number_type(type_.modifier, *numbers_seen(), table.is_large))
+        field = pa.field(name, _number_type(type_.modifier, numbers_seen(), table.is_large))
         column = Column(field, f"{sql}::numeric::text", partial(parsed, field))
         exact = kind == "numeric" and pa.types.is_decimal(field.type)
         return replace(column, parameter=str) if exact else column
@@ -154,10 +154,9 @@ def _as_text(sql: str, type_: SqlType) -> str:
     return f"{sql}::numeric::text" if type_.name == "money" else f"{sql}::text"
 
 
-def _number_type(
-    modifier: int, scale: int | None, whole_digits: int | None, special: bool | None, partly: bool
-) -> pa.DataType:
-    """`modifier` packs a declared precision and scale. The rest is what a survey saw."""
+def _number_type(modifier: int, seen: tuple[Any, ...], partly: bool) -> pa.DataType:
+    """`modifier` packs a declared precision and scale. `partly` means that some rows are unseen."""
+    scale, whole_digits, special = seen
     if modifier >= 0:
         precision, packed = divmod(modifier - 4, 1 << 16)
         scale = (packed ^ 1024) - 1024

@@ -21,25 +21,21 @@ from dataspot.formats.databases.table import Connection, Table
 from dataspot.values.inferred import text_field
 
 _EXACT_IN_FLOAT = 2**53
-_EXTREMES = ", ".join(
-    [
-        "min(v), max(v)",
-        *(f"max(v) FILTER (WHERE typeof(v) = '{kind}')" for kind in ("integer", "real", "text")),
-        *(f"min(v) FILTER (WHERE typeof(v) = '{kind}')" for kind in ("integer", "text")),
-        "max(v) FILTER (WHERE typeof(v) = 'text' AND length(v) > 10)",  # A date with a time.
-    ]
-)
+# Numbers sort before text, and text before blobs, so the two ends show most mixtures.
+_EXTREMES = "min(v), max(v), max(v) FILTER (WHERE typeof(v) = 'real')"
+_WITH_TIME_OF_DAY = "max(v) FILTER (WHERE length(v) > 10)"
 _HOLDS = {pa.int64(): int, pa.float64(): float, pa.string(): str, pa.binary(): bytes}
 
 
 def describe(
     table: Table, name: str, declared: str, type_: pa.DataType | None, survey: Connection | None
 ) -> Column:
-    """The first type that suits the declaration and holds the extremes of each kind of value."""
+    """The first type that suits the declaration and holds the column's extreme values."""
     sql = f"t.{quoted(name)}"
     if type_ is not None:
         return Column(pa.field(name, type_), sql, partial(_from_text, pa.field(name, type_)))
-    extremes = table.survey(survey, _EXTREMES, f"{sql} COLLATE BINARY") if survey else ()
+    wanted = f"{_EXTREMES}, {_WITH_TIME_OF_DAY}" if _is_moment(declared) else _EXTREMES
+    extremes = table.survey(survey, wanted, f"{sql} COLLATE BINARY") if survey else ()
     seen = [value for value in extremes if value is not None]
     for candidate in _candidates(declared, any(isinstance(value, float) for value in seen)):
         field = pa.field(name, candidate)
@@ -52,7 +48,7 @@ def describe(
         return Column(_with_reason(field, declared, seen, table.name), sql, convert, parameter)
     if any(isinstance(value, bytes) for value in seen):
         return Column(pa.field(name, pa.binary()), sql, _as_bytes)
-    field = _with_reason(pa.field(name, pa.string()), "ANY", seen, table.name)
+    field = _with_reason(pa.field(name, pa.string()), declared, seen, table.name)
     return Column(field, sql, partial(_from_text, field))
 
 
@@ -62,7 +58,7 @@ def _candidates(declared: str, has_floats: bool) -> Iterator[pa.DataType]:
         yield pa.bool_()
     if declared == "DATE":
         yield pa.date32()
-    if "DATE" in declared or "TIMESTAMP" in declared:
+    if _is_moment(declared):
         yield from (pa.timestamp("us"), pa.timestamp("us", "UTC"))
     if "INT" not in declared and _is_text(declared):
         yield pa.string()
@@ -76,6 +72,10 @@ def _candidates(declared: str, has_floats: bool) -> Iterator[pa.DataType]:
     yield from (pa.int64(), pa.string(), pa.binary())
 
 
+def _is_moment(declared: str) -> bool:
+    return "DATE" in declared or "TIMESTAMP" in declared
+
+
 def _is_text(declared: str) -> bool:
     return any(word in declared for word in ("CHAR", "CLOB", "TEXT"))
 
@@ -87,8 +87,7 @@ def _has_fractions(declared: str) -> bool:
 def _with_reason(field: pa.Field, declared: str, seen: Sequence[Any], table: str) -> pa.Field:
     """Notes the value that made a column text, so that no rule compares its numbers as text."""
     has_numbers = any(isinstance(value, int | float) for value in seen)
-    should_be_dates = "DATE" in declared or "TIMESTAMP" in declared
-    if field.type != pa.string() or not (has_numbers or should_be_dates):
+    if field.type != pa.string() or not (has_numbers or _is_moment(declared)):
         return field
     texts = [value for value in seen if isinstance(value, str)]
     hint = "SQLite lets any column hold any value. Fix it, or declare the column under `types`."
