@@ -1,11 +1,13 @@
 """A table gives the answers that its rows give as Parquet, in either database."""
 
+import pandera.pandas as pandera
 import pyarrow as pa
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import dataspot
+from dataspot.rules import Pandera
 from tests.rules.worlds import patched
 
 SCHEMA = pa.schema({"id": pa.int64(), "k": pa.int64(), "s": pa.string(), "x": pa.float64()})
@@ -109,6 +111,19 @@ def test_rules_about_the_order_of_rows_are_errors(shop, rule):
         load(shop, name, [(1, 1, "x", 1)])
     result = shop.check(rule)
     assert (result.verdict, "needs the rows' order" in result.message) == ("error", True)
+
+
+def test_a_pandera_schema_runs_unless_it_checks_row_numbers(sqlite):
+    load(sqlite, "a", [(10, 1, "x", 1), (20, -1, "x", 1)])
+    columns = {"k": pandera.Column(int, pandera.Check.ge(0))}
+    indexes = pandera.Index(int), pandera.Index(int, pandera.Check.lt(2))
+    rules = [
+        Pandera(pandera.DataFrameSchema(columns, index=index), id=str(number))
+        for number, index in enumerate(indexes)
+    ]
+    keys = {"database": f"sqlite:///{sqlite.folder}/shop.db", "table": "a", "rules": rules}
+    plain, numbered = dataspot.validate({"datasets": {"a": keys}}).rules
+    assert (plain.violations, numbered.verdict) == (1, "error")
 
 
 def test_a_file_can_be_the_sort_of_a_table(shop):

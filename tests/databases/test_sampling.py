@@ -62,7 +62,7 @@ def test_counts_are_exact_though_the_planner_only_estimates_them(shop):
     shop.sql("DELETE FROM a WHERE id % 7 = 0 AND id > 777")
     results = shop.run("row_count: {min: 1}", "measure: count(*), min: 1").rules
     assert [result.value for result in results] == [17_254, 17_254]
-    assert results[0].basis == "exact"
+    assert [result.basis for result in results] == ["exact", "exact"]
 
 
 def test_the_last_rows_are_always_looked_at(shop):

@@ -59,7 +59,8 @@ class Measurer:
 
     @property
     def decodes(self) -> bool:
-        return self._settled is None or bool(self._holistic)
+        """A database keeps no row count, so it scans its table even for that."""
+        return self._settled is None or bool(self._holistic or self.side.dataset.table)
 
     @property
     def assumes_statistics(self) -> bool:

@@ -151,6 +151,12 @@ class _Assembly:
             for number, check in enumerate(owner.checks)
             if check.raise_warning == warnings
         ]
+        numbered = any(
+            t.field is not None and fields[t.field].match.column is None for t, _ in chosen
+        )
+        if numbered and side.dataset.table is not None:
+            cause = "the schema checks an index of row numbers, and a table in a database has none"
+            raise ConfigError(cause, hint="Name the index after a column, or remove its checks.")
         vouched = Vouched(self._rule.row_wise)
         obstacles = [
             obstacle_of(check, "the frame" if test.field is None else repr(fields[test.field].name))
