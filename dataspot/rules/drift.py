@@ -40,5 +40,7 @@ class Drift(MatchingRule):
     def checks(self, context: Context) -> Steps[list[Check]]:
         own, other = yield from self.open_both(context, self.columns, self.other_columns)
         columns = self.subject, self.other_columns[0]
-        drift = DriftCheck((own, other), columns, self.distance, self.target)
+        filters = {where and where.text for where in (self.where, self.to_where)}
+        same_rows = self.to == context.dataset and len(filters) == 1
+        drift = DriftCheck((own, other), columns, self.distance, self.target, same_rows)
         return [drift, *not_emptied(other, self.to_where)]

@@ -21,6 +21,7 @@ from dataspot.methods import routing
 from dataspot.methods.drift import counting
 from dataspot.rules import Drift
 from tests.config.command import as_json
+from tests.databases.shops import SqliteShop
 
 RULE = "drift: k, to: b, tolerance: 10%"
 
@@ -316,3 +317,27 @@ def test_plan_names_the_method_and_reads_no_row(lake):
 def test_a_wrong_rule_is_refused_without_data(lake, rule, words):
     with pytest.raises(ConfigError, match=words):
         lake.configure("b").run(rule)
+
+
+@pytest.mark.parametrize(
+    ("options", "same"),
+    [
+        ("to: a", True),
+        ("to: a, where: k > 0, to_where: k > 0", True),
+        ("to: a, to_where: k > 0", False),
+        ("to: a, to_columns: j", False),
+        ("to: b", False),
+    ],
+)
+def test_it_says_when_a_column_is_compared_with_itself(lake, options, same):
+    lake.parts("a", {"k": [1, 2], "j": [1, 2]}).parts("b", [1, 2])
+    result = lake.check(f"drift: k, {options}, tolerance: 10%")
+    assert (result.verdict, "cannot fail" in result.message) == ("pass", same)
+
+
+def test_a_view_on_the_other_side_is_scanned(tmp_path):
+    shop = SqliteShop(tmp_path)
+    shop.sql("CREATE TABLE a (k int); CREATE VIEW b AS SELECT k + 1 AS k FROM a")
+    shop.insert("a", [(1,), (2,)])
+    assert shop.check(RULE).upper == 0.5
+    assert "`mode: sample` is impossible here" in shop.check(RULE, mode="sample").message

@@ -17,6 +17,7 @@ from dataspot.requests import Steps
 from dataspot.stats.distances import Distance
 
 _NAMES = {"ks": "KS distance", "tv": "total variation distance"}
+_CANNOT_FAIL = "; both sides are the same rows, so it cannot fail: set `where` and `to_where`"
 
 
 class DriftCheck(Check):
@@ -29,10 +30,12 @@ class DriftCheck(Check):
         columns: tuple[str, str],
         distance: Distance | None,
         target: str,
+        same_rows: bool,
     ) -> None:
-        """`target` is the other side, as messages name it."""
+        """`target` is the other side, as messages name it. `same_rows` if that is our own."""
         self.sides, self.columns, self._target = sides, columns[:1], target
         self.side, self.other = sides
+        self._with_itself = same_rows and columns[0] == columns[1]
         self.names = self.side.dataset.name, target
         fields = [s.dataset.schema.field(name) for s, name in zip(sides, columns, strict=True)]
         self.distance = distance or default_distance(fields)
@@ -65,6 +68,9 @@ class DriftCheck(Check):
         return self.explained(found, outline)
 
     def samplers(self, goal: Goal) -> Steps[list[Sampler]]:
+        table = self.sides[1].dataset.table
+        if table is not None and table.pieces is None:  # A view has no addresses to draw rows by.
+            return []
         return [(yield from drift_sampler(self, goal))]
 
     def explained(self, found: Measurement, outline: Outline) -> Measurement:
@@ -93,4 +99,5 @@ class DriftCheck(Check):
         return (
             f"{_NAMES[self.distance]} from {self._target} is {size}, "
             f"{side} the tolerance of {setting(goal.threshold)}"
+            f"{_CANNOT_FAIL if self._with_itself else ''}"
         )
