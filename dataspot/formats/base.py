@@ -115,6 +115,10 @@ class Format(ABC):
     def open(self, source: ByteSource, layout: Layout, schema: pa.Schema) -> FileReader:
         """`schema` has the dataset's types. Typed formats ignore it: the engine casts."""
 
+    def file_metadata(self, source: ByteSource) -> dict[bytes, bytes]:
+        """What the writer noted about the whole file, such as pandas' index."""
+        return {}
+
     def heads(self) -> Format:
         """This format for a first look: `inspect` guesses a text file's types and row count from
         its head, and only the first batch of `stream` may be taken."""

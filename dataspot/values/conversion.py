@@ -77,7 +77,7 @@ def to_table(frame: Any, place: str, wanted: Set[str] | None = None) -> pa.Table
     if is_from("polars", frame, "LazyFrame"):
         frame = frame.collect()
     if is_from("pandas", frame, "DataFrame"):
-        columns = [_from_pandas(name, values, place) for name, values in _pandas_columns(frame)]
+        columns = [_from_pandas(name, values, place) for name, values in pandas_columns(frame)]
     elif is_from("polars", frame, "DataFrame"):
         columns = [_from_polars(series, place) for series in frame]
     else:
@@ -120,7 +120,7 @@ def _column(name: str, values: Any, place: str) -> _Column:
     return _mixed_field(name, values, place), pa.array(texts, pa.string())
 
 
-def _pandas_columns(frame: Any) -> list[tuple[str, Any]]:
+def pandas_columns(frame: Any) -> list[tuple[str, Any]]:
     """Named levels of the index are columns too, unless a column has their name."""
     columns = [(str(name), series) for name, series in frame.items()]
     taken = {name for name, _ in columns}

@@ -208,6 +208,13 @@ def test_a_pandera_schema(lake, split, second, bad):
     assert lake.check("pandera: schema.yaml", mode="exact").violations == len(bad)
 
 
+def test_it_says_when_a_report_counts_a_row_twice(lake):
+    lake.write({"schema.yaml": "columns: {k: {dtype: int64, greater_than: 0, unique: true}}"})
+    config = lake.parts("a", [-1, -1, 1]).config("pandera: schema.yaml")
+    (note,) = dataspot.split(config).notes
+    assert note.startswith("a.pandera has 2 bad rows, but a report gives it 3 violations")
+
+
 def test_rows_that_a_schema_left_unchecked_are_never_good(lake, split):
     lake.write({"schema.yaml": "columns: {v: {dtype: int64, greater_than: 0}}"})
     lake.parts("a", {"k": [1]})

@@ -1,6 +1,7 @@
 """Values, types and partition columns come out as they went in, from every source."""
 
 import gzip
+import json
 import uuid
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -61,9 +62,9 @@ def in_memory(frame):
     return dataspot.split(config, datasets={"a": frame})["a"]
 
 
-def as_ipc(table):
+def as_ipc(table, new_writer=pa.ipc.new_file):
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, table.schema) as writer:
+    with new_writer(sink, table.schema) as writer:
         writer.write_table(table)
     return sink.getvalue().to_pybytes()
 
@@ -113,6 +114,50 @@ def test_pandas_files(lake, split):
     assert list(good["month"]) == [pd.Period("2026-01")] * 2
 
 
+NULLABLE = pd.DataFrame(
+    {
+        "k": [1, -1, 2],
+        "id": pd.array([2**60 + 1, None, None], "Int64"),
+        "flag": pd.array([True, None, None], "boolean"),
+        "name": ["x", "y", "z"],
+        "at": pd.date_range("2026-03-01", periods=3, tz="Europe/Paris"),
+    }
+)
+
+
+@pytest.mark.parametrize("index", [[], ["name"], ["at", "name"]], ids=str)
+@pytest.mark.parametrize("source", ["parquet", "feather", "stream", "frame", "table"])
+def test_pandas_gets_its_index_and_dtypes_back(lake, split, source, index):
+    frame = NULLABLE.set_index(index) if index else NULLABLE
+    table = pa.Table.from_pandas(frame)
+    files = {"feather": as_ipc(table), "stream": as_ipc(table, pa.ipc.new_stream)}
+    lake.write({"a/x.arrow": files[source]} if source in files else {"a/x.parquet": table})
+    datasets = {"frame": {"a": frame}, "table": {"a": table}}.get(source)
+    for side, rows in zip(split(SIGN, datasets=datasets), ([0, 2], [1]), strict=True):
+        expected = frame.iloc[rows] if index else frame.iloc[rows].reset_index(drop=True)
+        pd.testing.assert_frame_equal(side.to_pandas()[frame.columns], expected)
+
+
+def test_pandas_metadata_leaves_out_columns_that_changed(lake, split):
+    first = pd.DataFrame({"k": [1, -1], "v": pd.array([1, 2], "Int8"), "day": [5, 5]})
+    first = first.assign(_rules=pd.array([1, 2], "Int8")).astype({"day": "Int8"})
+    second = pa.table({"k": [2], "v": [0.5]})
+    lake.write({"a/day=500/1.parquet": pa.Table.from_pandas(first), "a/day=500/2.parquet": second})
+    good, bad = (side.to_pandas() for side in split(SIGN))
+    assert (list(good["v"]), list(bad["_rules"][0])) == ([1, 0.5], ["a.range.k"])
+
+
+def test_geoparquet_keeps_its_reference_system_but_not_its_extent(lake, split):
+    shape = {"encoding": "WKB", "crs": {"id": 1}, "geometry_types": ["Point"], "bbox": [0, 0, 1, 1]}
+    geo = {"version": "1.1.0", "primary_column": "shape", "columns": {"shape": shape}}
+    stated = {"geo": json.dumps(geo), "pandas": "damaged", "rows": "2"}
+    lake.parts("a", pa.table({"k": [1, -1], "shape": [b"a", b"b"]}, metadata=stated))
+    kept = {"encoding": "WKB", "crs": {"id": 1}, "geometry_types": []}
+    for side in split(SIGN):
+        assert list(side.schema.metadata) == [b"geo"]
+        assert json.loads(side.schema.metadata[b"geo"]) == geo | {"columns": {"shape": kept}}
+
+
 def test_polars_files_and_frames(lake, split):
     pl = pytest.importorskip("polars")
     frame = pl.DataFrame(
@@ -151,7 +196,7 @@ def test_partition_folders_become_columns(lake, split):
     folders = ["day=2026-03-01/shop=007", "day=2026-03-02/shop=__HIVE_DEFAULT_PARTITION__"]
     lake.write({f"a/{folder}/x.parquet": [1, -1] for folder in folders})
     (note,) = dataspot.split(lake.config(SIGN)).notes
-    assert note.startswith("The folders' values of shop in a lose their leading zeros")
+    assert note.startswith("The folder shop=007 of a becomes the number 7. ")
     lake.configure(types={"shop": "string"})
     for side in split(SIGN):
         assert side["day"].to_pylist() == [date(2026, 3, 1), date(2026, 3, 2)]
@@ -162,6 +207,8 @@ def test_a_partition_column_that_the_files_store_too_keeps_their_type(lake, spli
     stored = {"k": [1], "shop": pa.array(["007"], pa.large_string()), "n": pa.array([5], pa.int8())}
     lake.write({"a/shop=007/n=6/x.parquet": stored})
     assert split(SIGN)[0] == pa.table(stored | {"n": pa.array([6], pa.int8())})
+    lake.write({"a/shop=007/n=600/x.parquet": stored})
+    assert split(SIGN)[0]["n"].to_pylist() == [6, 600]
 
 
 def test_files_that_differ_get_one_schema(lake, split):
@@ -183,6 +230,17 @@ def test_bad_rows_can_be_split_again(lake, split):
     good, bad = split("range: k, min: -1")
     assert good["_source_row"].to_pylist() == [1]
     assert (bad["_source_row_1"].to_pylist(), bad["_source_row"].to_pylist()) == ([2], [1])
+
+
+def test_added_columns_differ_from_the_datas_in_more_than_letter_case(lake, split):
+    lake.parts("a", {"k": [-1], "_RULES": [1], "_rules": [2]})
+    assert split(SIGN)[1].column_names == ["k", "_RULES_1", "_rules_2", *ADDED]
+
+
+def test_a_folders_trailing_zero_is_not_lost_in_silence(lake):
+    lake.write({"a/version=1.10/size=2.0/x.parquet": [1]})
+    (note,) = dataspot.split(lake.config(SIGN)).notes
+    assert note.startswith("The folder version=1.10 of a becomes the number 1.1. ")
 
 
 def test_csv(lake, split):

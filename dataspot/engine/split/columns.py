@@ -76,7 +76,7 @@ def output_columns(dataset: Dataset, names: Sequence[str], parquet: bool) -> lis
         if stored and is_alias(stored[0]):  # The first file has it in another letter case.
             continue
         nullable = len(stored) < len(parts) or any(field.nullable for field in stored)
-        stored = stored or _beside_folders(parts, common)
+        stored = stored or _beside_folders(dataset, parts, common)
         typed = [] if dataset.settled else [f for f in stored if not pa.types.is_null(f.type)]
         mixed = len({(field.type, extension_of(field)) for field in typed}) > 1
         field = _shared(typed, common, mixed) if typed else common
@@ -85,13 +85,27 @@ def output_columns(dataset: Dataset, names: Sequence[str], parquet: bool) -> lis
     return columns
 
 
-def _beside_folders(parts: Sequence[Part], common: pa.Field) -> list[pa.Field]:
+def _beside_folders(dataset: Dataset, parts: Sequence[Part], common: pa.Field) -> list[pa.Field]:
     """Some writers store a partition column in the files too. Its values are still the folders',
     which the rules judged, but its type is the files' if that can hold them."""
     schemas = (part.layout.schema for part in parts)
     fields = [s.field(at) for s in schemas for at in s.get_all_field_indices(common.name)]
     types = {simplified(field.type) for field in fields}
-    return fields if all(is_text(t) or family(t) == family(common.type) for t in types) else []
+    return fields if all(_holds_folders(dataset, common, type_) for type_ in types) else []
+
+
+def _holds_folders(dataset: Dataset, common: pa.Field, type_: pa.DataType) -> bool:
+    if is_text(type_):
+        return True
+    if family(type_) != family(common.type):
+        return False
+    folders = {part.file.written.get(common.name): part for part in dataset.parts}
+    try:
+        for part in folders.values():
+            part.constant(common).cast(type_)
+    except pa.ArrowException:
+        return False
+    return True
 
 
 def _shared(stored: Sequence[pa.Field], common: pa.Field, mixed: bool) -> pa.Field:

@@ -9,14 +9,16 @@ from functools import partial
 import pyarrow as pa
 
 from dataspot.datasets.dataset import Dataset
+from dataspot.datasets.reading import Part
 from dataspot.datasets.row_sets import RowSet
 from dataspot.datasets.source import Source
 from dataspot.engine.batching import batched, held_keys, scan_work
 from dataspot.engine.rounds import Runner
 from dataspot.engine.run import Session
 from dataspot.engine.schedulers import Task
-from dataspot.engine.split.columns import OutputColumn, column_names, output_columns
+from dataspot.engine.split.columns import OutputColumn, column_names, output_columns, stores
 from dataspot.engine.split.dividing import ADDED_COLUMNS, Counted, Divided, Division, Target, divide
+from dataspot.engine.split.file_metadata import input_metadata, output_metadata
 from dataspot.engine.split.notes import partition_notes
 from dataspot.engine.split.outputs import Piece, save_empty
 from dataspot.engine.split.result import DatasetSplit
@@ -34,9 +36,14 @@ class DatasetJob:
 
     @classmethod
     def open(
-        cls, current: Session, name: str, scratches: Mapping[str, Scratch], as_text: Collection[str]
+        cls,
+        current: Session,
+        name: str,
+        scratches: Mapping[str, Scratch],
+        as_text: Collection[str],
+        frame: object,
     ) -> DatasetJob:
-        """`as_text` has the columns that some rule read as unparsed text."""
+        """`as_text` has the columns that some rule read unparsed. `frame` is None for files."""
         sides, keep = list(scratches) or ["bad", "good"], None
         if "good" not in sides:  # Files that no rule opened hold no bad row.
             opened = {source.name: files for source, files in current.catalog.opened()}
@@ -54,6 +61,8 @@ class DatasetJob:
             "bad": bad_schema,
             "good": pa.schema([declared.get(c.field.name, c.field) for c in columns]),
         }
+        if side.dataset.parts:
+            schemas = _with_metadata(schemas, side.dataset.parts[0], frame, columns)
         targets = {side: Target(schemas[side], scratches.get(side)) for side in sides}
         dataset = side.dataset.only(()) if no_file_left else side.dataset
         return cls(dataset, Division(columns, dataset.shape, side.scope, targets), notes)
@@ -124,14 +133,32 @@ def _open_whole(want: Want, read_as_text: Collection[str]) -> Steps[tuple[Side, 
     return side, names, no_file_left
 
 
+def _with_metadata(
+    schemas: Mapping[str, pa.Schema], first: Part, frame: object, columns: Sequence[OutputColumn]
+) -> dict[str, pa.Schema]:
+    """It describes only the columns that keep the name and the type that the first file gave."""
+    stated = input_metadata(first, frame)
+    as_stored = {c.field.name for c in columns if not c.mixed and stores(first, c.field.name)}
+    return {
+        side: schema.with_metadata(
+            output_metadata(stated, as_stored.intersection(schema.names[: len(columns)]))
+        )
+        for side, schema in schemas.items()
+    }
+
+
 def _bad_schema(dataset: str, columns: Sequence[OutputColumn]) -> tuple[pa.Schema, list[str]]:
-    """With a note for each column that has the name of an added one, as earlier bad rows do."""
+    """With a note for each column that has the name of an added one, as earlier bad rows do.
+
+    Letter case does not tell names apart, since it does not in DuckDB or Spark.
+    """
     fields, notes = [], []
-    taken = {column.field.name for column in columns}
+    taken = {column.field.name.lower() for column in columns}
     for field in (column.field for column in columns):
-        if field.name in ADDED_COLUMNS.names:
+        if field.name.lower() in ADDED_COLUMNS.names:
             free = (f"{field.name}_{number}" for number in range(1, len(columns) + 1))
-            name = next(name for name in free if name not in taken)
+            name = next(name for name in free if name.lower() not in taken)
+            taken.add(name.lower())
             notes.append(f"Among the bad rows of {dataset}, its own {field.name} is named {name}.")
             field = field.with_name(name)
         fields.append(field)

@@ -13,6 +13,9 @@ from dataspot.datasets.source import Source
 from dataspot.engine.failing_rows import RuleFailures
 from dataspot.engine.split.columns import OutputColumn
 from dataspot.engine.suite import Entry
+from dataspot.figures import count
+
+_PADDED_NUMBER = re.compile(r"0\d+|\d+\.\d+0")
 
 
 def rule_notes(failures: Sequence[RuleFailures]) -> list[str]:
@@ -23,6 +26,12 @@ def rule_notes(failures: Sequence[RuleFailures]) -> list[str]:
             notes.append(f"{result.id} fails for more than single rows: {result.message}")
         elif result.verdict == "inconclusive":
             notes.append(f"{result.id} is inconclusive: {result.message}")
+        rows = sum(map(len, (found.rows or {}).values()))
+        if result.violations is not None and result.violations != rows:
+            notes.append(
+                f"{result.id} has {count(rows, 'bad row')}, but a report gives it "
+                f"{count(result.violations, 'violation')}, since it counts the rule's checks apart."
+            )
     return notes
 
 
@@ -47,15 +56,19 @@ def blame_notes(failures: Sequence[RuleFailures], source: Source) -> list[str]:
 
 
 def partition_notes(dataset: Dataset, columns: Sequence[OutputColumn]) -> list[str]:
-    """The output has no folder `shop=007` to show how the number 7 was written."""
-    numbers = [column.field.name for column in columns if pa.types.is_integer(column.field.type)]
-    numbers = [name for name in numbers if name in dataset.source.partitions.names]
-    return [
-        f"The folders' values of {name} in {dataset.name} lose their leading zeros. "
-        f"To keep them, set `types: {{{name}: string}}`."
-        for name in numbers
-        if any(re.match(r"0\d", part.file.written.get(name) or "") for part in dataset.parts)
-    ]
+    """The output has no folder `shop=007` or `version=1.10` to show how a number was written."""
+    notes = []
+    for name, type_ in ((column.field.name, column.field.type) for column in columns):
+        if not (pa.types.is_integer(type_) or pa.types.is_floating(type_)):
+            continue
+        for file in (part.file for part in dataset.parts):
+            if _PADDED_NUMBER.fullmatch(written := file.written.get(name) or ""):
+                notes.append(
+                    f"The folder {name}={written} of {dataset.name} becomes the number "
+                    f"{file.partition[name]}. To keep it as text, set `types: {{{name}: string}}`."
+                )
+                break
+    return notes
 
 
 def knock_on_notes(

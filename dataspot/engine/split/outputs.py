@@ -71,7 +71,7 @@ class _ParquetOutput(Output):
         self._waiting, self._waiting_rows, self._waiting_bytes = [], 0, 0
         if self._open is None:
             sink = pa.BufferOutputStream()
-            self._open = _writer(sink, table), sink
+            self._open = _writer(sink, self._schema), sink
         writer, sink = self._open
         writer.write_table(table, row_group_size=table.num_rows)
         if sink.tell() >= FILE_BYTES:
@@ -91,10 +91,10 @@ def open_output(schema: pa.Schema, scratch: Scratch | None) -> Output:
 def save_empty(schema: pa.Schema, scratch: Scratch) -> str:
     """A side with no rows still gets a file, so that readers find its columns."""
     sink = pa.BufferOutputStream()
-    _writer(sink, pa.Table.from_batches([], schema)).close()
+    _writer(sink, schema).close()
     return scratch.save(sink.getvalue())
 
 
-def _writer(sink: pa.BufferOutputStream, first: pa.Table) -> pq.ParquetWriter:
+def _writer(sink: pa.BufferOutputStream, schema: pa.Schema) -> pq.ParquetWriter:
     """The page index lets dataspot sample the output cheaply."""
-    return pq.ParquetWriter(sink, first.schema, write_page_index=True)
+    return pq.ParquetWriter(sink, schema, write_page_index=True)

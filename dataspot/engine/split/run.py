@@ -42,7 +42,7 @@ def split_suite(
         scratches = {side: folder.scratch for side, folder in staged.items()}
         try:
             with session(suite, scheduler, frames, progress, whole_frames=True) as current:
-                result, pieces = _run(current, scratches)
+                result, pieces = _run(current, scratches, frames or {})
         except ValueInDataError as error:
             hides = any(entry.rule.witnesses != "values" for entry in suite.entries)
             raise (error.without_value() if hides else error) from None
@@ -51,7 +51,7 @@ def split_suite(
 
 
 def _run(
-    current: Session, scratches: Mapping[str, Scratch]
+    current: Session, scratches: Mapping[str, Scratch], frames: Mapping[str, Any]
 ) -> tuple[Split, dict[str, dict[str, list[Piece]]]]:
     """The result, and by dataset and side the pieces to publish."""
     suite = current.suite
@@ -71,7 +71,7 @@ def _run(
         if not counted and all(entry.dataset != name for entry in suite.entries):
             continue
         as_text = {column for found in failures for column in found.read_as_text.get(name, ())}
-        job = DatasetJob.open(current, name, scratches, as_text)
+        job = DatasetJob.open(current, name, scratches, as_text, frames.get(name))
         datasets[name], pieces[name] = job.run(current, counted)
         notes += [*job.notes, *blame_notes(failures, job.dataset.source)]
         if datasets[name].good_rows is None:

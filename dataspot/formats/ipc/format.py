@@ -42,6 +42,14 @@ class IpcFormat(Format):
     def open(self, source: ByteSource, layout: Layout, schema: pa.Schema) -> FileReader:
         return _reader(source, layout)
 
+    def file_metadata(self, source: ByteSource) -> dict[bytes, bytes]:
+        disguise = self.inspect(source, ()).detail.disguise
+        with source.decoding(_KIND):
+            if not metadata.is_stream(source):
+                return _open_file(source, disguise).schema.metadata or {}
+            first, _ = metadata.walk_stream(source)
+            return int128.read_schema(source.read(*first))[0].metadata or {}
+
 
 class _Detail(NamedTuple):
     footer: Range | None

@@ -58,6 +58,10 @@ class ParquetFormat(Format):
     def open(self, source: ByteSource, layout: Layout, schema: pa.Schema) -> FileReader:
         return ParquetFileReader(source, layout)
 
+    def file_metadata(self, source: ByteSource) -> dict[bytes, bytes]:
+        with source.decoding("Parquet"):
+            return Footer(source).key_values
+
 
 def _describe(
     footer: Footer, schema: pa.Schema, columns: dict[str, Column], paths: dict[str, FieldPath]
