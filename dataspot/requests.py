@@ -130,6 +130,8 @@ class Shuffle(Request[tuple[State, list[T]]], Generic[State, T]):
     reduce: Callable[..., T]
     regroup: tuple[Callable[..., Iterator[tuple[pa.Table, State]]], int] | None = None
     """A stage before `reduce`: it is called as `reduce` is, and emits into so many buckets."""
+    buffer_bytes: float | None = None
+    """Lowers how much a task collects before it cuts that into buckets."""
 
 
 def ready(value: T) -> Steps[T]:

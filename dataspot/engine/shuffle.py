@@ -53,6 +53,7 @@ class _Router:
     buckets: int
     folder: str | None
     merge: Callable[[list[Any]], Any]
+    flush_bytes: float
 
     def __call__(self, emitted: Iterable[tuple[pa.Table, Any]]) -> tuple[Any, list[Any]]:
         """Returns the merged state, and the tables as pieces that are each cut into buckets."""
@@ -63,7 +64,7 @@ class _Router:
             if table.num_rows:
                 waiting.append(table)
                 size += table.nbytes
-            if size >= _FLUSH_BYTES:
+            if size >= self.flush_bytes:
                 pieces.append(self._store(waiting))
                 states, waiting, size = [self.merge(states)], [], 0
         if waiting:
@@ -106,7 +107,8 @@ def run_shuffle(
     """`account` is given each feed's dataset with the outputs of its tasks, and raises errors."""
     folder = scheduler.spill_folder(request.expected_bytes)
     try:
-        router = _Router(request.buckets, folder, request.merge)
+        flush_bytes = min(_FLUSH_BYTES, request.buffer_bytes or _FLUSH_BYTES)
+        router = _Router(request.buckets, folder, request.merge, flush_bytes)
         buckets, states, stages = request.buckets, list[Any](), []
 
         def run_stage(tasks: list[Task], label: str) -> tuple[list[Any], list[Output]]:

@@ -21,7 +21,7 @@ from dataspot.formats.base import FileReader, Format, Layout
 from dataspot.results import Cost
 from dataspot.storage.files import Meter
 
-_MERGE_EVERY = 64
+_MERGE_EVERY = 16
 
 
 @dataclass

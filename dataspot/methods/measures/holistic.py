@@ -32,7 +32,7 @@ from dataspot.sql.quantiles import QUANTILES
 from dataspot.sql.tree import Fold, columns_of
 from dataspot.values.arrays import whole
 
-_LEAST_MEMORY = 10**6
+_LEAST_MEMORY, _LEAST_BUFFER = 10**6, 4 * 10**6
 _COPIES = 8
 """`max_memory` must hold terms so many times over: for sorting, hashing and several workers."""
 _SORTED_AT_ONCE = 1 << 18
@@ -53,7 +53,7 @@ def holistic_result(
     max_memory = max(max_memory, _LEAST_MEMORY)
     width, rows = row_bytes(dataset, columns_of([call.argument])), int(sizes.sum())
     # With this many, the terms between a sample's pivots fit into the second pass.
-    enough = max(_SORTED_AT_ONCE, 4 * rows ** (2 / 3))
+    enough = max(_SORTED_AT_ONCE, 4 * float((sizes ** (2 / 3)).sum()))
     budget = int(min(enough, max_memory / _COPIES / width))
     if not call.distinct and min(rows, len(sizes) * LEAST_SAMPLE) <= max(budget, LEAST_SAMPLE):
 
@@ -65,10 +65,10 @@ def holistic_result(
     buckets = bucket_count(size * max(1, BUCKET_BYTES * _COPIES / max_memory))
     work = _Buckets(terms, buckets, no_terms, sizes, budget)
     feed = Feed(dataset, columns, work.emit, combine=work.once_each if call.distinct else None)
-    spills = size > max_memory / 2
-    _, results = yield from Shuffle(
-        [feed], _no_state, buckets, math.inf if spills else size, work.reduce
-    )
+    expected = math.inf if size > max_memory / 2 else size  # The engine spills what is large.
+    buffer = max(_LEAST_BUFFER, max_memory / _COPIES / 2)
+    shuffle = Shuffle([feed], _no_state, buckets, expected, work.reduce, buffer_bytes=buffer)
+    _, results = yield from shuffle
     order = np.concatenate([np.arange(number, len(sizes), buckets) for number in range(buckets)])
     return pa.concat_arrays(results).take(np.argsort(order))
 

@@ -12,7 +12,6 @@ import pyarrow as pa
 from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.rows import ROW_BITS
 from dataspot.formats.base import Claims
-from dataspot.formats.tables.format import TableFile
 from dataspot.methods.measures.states import Grouped, Grouper, file_keys, with_empty_groups
 from dataspot.methods.scope import Side
 from dataspot.sql import folds
@@ -100,8 +99,7 @@ def _extremes(
     Writers shorten text, leave out NaN, which is the greatest float, and keep the bounds of rows
     that a table has deleted.
     """
-    files = (part.file for part in dataset.parts)
-    if any(isinstance(file, TableFile) and file.deleted is not None for file in files):
+    if any(getattr(part.file, "deleted", None) is not None for part in dataset.parts):
         return None
     bounds = claims.lows if function == "min" else claims.highs
     if pa.types.is_floating(type_):

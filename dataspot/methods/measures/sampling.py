@@ -191,9 +191,10 @@ class MeanSampler(_ValueSampler):
         dataset, read = self.side.dataset, partial(_read_within, columns, self.claimed)
         jobs = {unit: partial(read, wanted) for unit, wanted in dataset.by_unit(positions)}
         pieces = list((yield from Visit(dataset, jobs)).values())
-        if any(piece is None for piece in pieces):
+        within = [piece for piece in pieces if piece is not None]
+        if len(within) < len(pieces):
             raise _Contradiction
-        return Rows.concat(pieces)
+        return Rows.concat(within)
 
     def interval(self, drawn: Drawn, draws: int, alpha: float) -> pa.Array | None:
         values, (low, high) = numbers.to_double(drawn.values).to_numpy(), self.claimed

@@ -21,6 +21,7 @@ from dataspot.sql.tree import Fold, columns_of
 from dataspot.values.arrays import blank_table
 
 MAX_GROUPS = 1_000_000
+_MERGED_AT_ONCE = 16
 _FILE_NUMBER = "\0file"
 
 
@@ -89,8 +90,11 @@ class Grouper:
 
     def merge(self, calls: Sequence[Fold], lists: Sequence[list[Grouped]]) -> list[Grouped]:
         pieces = [piece for some in lists for piece in some]
-        if len(pieces) < 2:
-            return pieces
+        while len(pieces) > 1:  # A few at a time, since merging copies them.
+            pieces = [self._merged(calls, pieces[:_MERGED_AT_ONCE]), *pieces[_MERGED_AT_ONCE:]]
+        return pieces
+
+    def _merged(self, calls: Sequence[Fold], pieces: Sequence[Grouped]) -> Grouped:
         keys = Rows.concat([piece.keys for piece in pieces])
         groups, firsts = self._numbered(keys)
         if len(firsts) > MAX_GROUPS:
@@ -104,7 +108,7 @@ class Grouper:
             for call, *parts in zip(calls, *(piece.states for piece in pieces), strict=True):
                 joined = {name: pa.concat_arrays([p[name] for p in parts]) for name in parts[0]}
                 states.append(folds.merge(call.function, joined, groups, len(firsts)))
-        return [Grouped(keys.take(firsts), sizes, states)]
+        return Grouped(keys.take(firsts), sizes, states)
 
     def _numbered(self, keys: Rows) -> tuple[np.ndarray, np.ndarray]:
         if keys.table.column_names == [_FILE_NUMBER]:

@@ -106,8 +106,8 @@ class Judge:
         expected = (
             pa.nulls(len(picks)) if compared.expected is None else compared.expected.take(picks)
         )
-        columns = _examples(own, self.by_file), reported(own.values), reported(expected)
-        return [_Group(*row, judged[pick]) for *row, pick in zip(*columns, picks, strict=True)]
+        examples, outcomes = _examples(own, self.by_file), [judged[pick] for pick in picks]
+        return list(map(_Group, examples, reported(own.values), reported(expected), outcomes))
 
     def _remark(
         self, compared: Comparison, groups: list[_Group], counts: np.ndarray, show_values: bool
