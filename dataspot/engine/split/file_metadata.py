@@ -65,7 +65,7 @@ def _narrow_pandas(stated: dict[str, Any], columns: Collection[str]) -> dict[str
 
 def _narrow_geo(stated: dict[str, Any], columns: Collection[str]) -> dict[str, Any]:
     """The first file's bounding box and kinds of geometry need not be those of the others."""
-    described = {
+    described: dict[str, Any] = {
         name: {key: value for key, value in column.items() if key != "bbox"}
         | {"geometry_types": []}
         for name, column in stated["columns"].items()
