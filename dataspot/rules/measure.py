@@ -21,7 +21,7 @@ from dataspot.rules.measuring.check import MeasureCheck
 from dataspot.rules.measuring.comparisons import newest_files
 from dataspot.rules.measuring.judging import Judge
 from dataspot.rules.measuring.limits import Limits, bound_of
-from dataspot.rules.paired import PairedRule, as_many
+from dataspot.rules.paired import PairedRule, as_many, not_emptied
 from dataspot.values.families import family, is_text
 from dataspot.values.inferred import require_true_order
 
@@ -187,7 +187,8 @@ class Measure(PairedRule):
             allow_empty=self.allow_empty,
             quotes_data=self._quotes_data,
         )
-        return [MeasureCheck(self, context, measurers, judge)]
+        check = MeasureCheck(self, context, measurers, judge)
+        return [check] if self.to is None else [check, *not_emptied(sides[1], self.to_where)]
 
     @property
     def _quotes_data(self) -> bool:

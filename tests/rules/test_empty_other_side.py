@@ -15,6 +15,8 @@ RULES = {
     "sort_of": "sort_of: x, to: {to}",
     "order_consistent": "order_consistent: [x, y], key: x, to: {to}",
     "convex_hull": "convex_hull: [x, y], to: {to}",
+    "measure": "measure: sum(x), to: {to}",
+    "drift": "drift: x, tolerance: 10%, to: {to}",
 }
 EACH_RULE = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 POINTS = {"x": [0, 1, 2], "y": [0, 5, 1]}

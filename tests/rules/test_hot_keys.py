@@ -14,7 +14,7 @@ from dataspot.methods import candidates, routing
 from tests.rules.worlds import patched
 
 SHUFFLED = {"MAX_BROADCAST_BYTES": 0, "BATCH_ROWS": 1000, "BUCKET_BYTES": 50_000}
-SHUFFLED |= {"_FLUSH_BYTES": 100_000, "HOT_GROUP_ROWS": 300}
+SHUFFLED |= {"_FLUSH_BYTES": 100_000, "HOT_GROUP_ROWS": 300, "MAX_COUNTERS": 100}
 
 
 def skewed(rows):

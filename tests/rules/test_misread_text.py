@@ -59,7 +59,7 @@ def test_a_declared_type_must_name_a_column(lake):
     [
         ("a,b\n1,2\n", "a, b", "write [a, b]"),
         ("a,b\n1,2\n", "“a”", "straight quotes"),
-        ("a,b\n1,2\n", "a.x", "nested column"),
+        ("a,b\n1,2\n", "a.x", "use ->>"),
         ("a:b\n1:2\n", "a", "csv.delimiter"),
         ("1,x\n2,y\n", "a", "header: false"),
     ],
