@@ -68,9 +68,10 @@ class UserCode:
             path = attributes.split(".") if attributes else []
             return reduce(getattr, path, importlib.import_module(module))
         except (Exception, SystemExit) as error:
+            hint = "The module must be installed, or be in the config's folder, on every worker."
             raise ConfigError(
                 f"cannot import {self.target}: {type(error).__name__}: {error}",
-                hint="The module must be installed, or be in the config's folder, on every worker.",
+                hint=hint if isinstance(error, ImportError) else None,
             ) from None
 
     def __call__(self, *arguments: Any) -> Any:

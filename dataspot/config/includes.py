@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -22,6 +22,8 @@ class ConfigFile:
     path: Path | None
     """As messages name it. None for a mapping given in Python."""
     included_by: ConfigFile | None = None
+    also_included_by: dict[ConfigFile, str] = field(default_factory=dict)
+    """The files that came later, each with the place of its `include`."""
 
     @property
     def folder(self) -> Path:
@@ -58,7 +60,8 @@ def with_includes(
         for item in file.listed("include", values):
             for path in _matches(item, file):
                 _refuse_cycle(path, file, item.place)
-                if _identity(path) in files:
+                if known := files.get(_identity(path)):
+                    known.also_included_by[file] = item.place
                     continue
                 files[_identity(path)] = included = ConfigFile(read(path), path, file)
                 nodes += included.root.size[0]
@@ -90,7 +93,8 @@ def _matches(item: Node, file: ConfigFile) -> list[Path]:
     hint = f"Paths are relative to {file.folder}."
     if os.path.isdir(folder / text):
         hint = f"For the configs in that folder, write {item.value.rstrip('/')}/*.yaml."
-    raise ConfigError(f"`include` finds no file at {item.value!r}", item.place, hint)
+    cause = f"`include` finds no {'other ' if found else ''}file at {item.value!r}"
+    raise ConfigError(cause, item.place, hint)
 
 
 def _globbed(pattern: str, folder: Path) -> Iterator[Path]:

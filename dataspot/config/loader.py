@@ -17,7 +17,13 @@ from dataspot.config.includes import ConfigFile, with_includes
 from dataspot.config.mistakes import Mistakes
 from dataspot.config.models import build, keys_of, mapping, refuse_unknown, sql_keys
 from dataspot.config.selection import selected
-from dataspot.config.top_level import check_module_names, dataset_nodes, defaults_of, plugins_of
+from dataspot.config.top_level import (
+    check_module_names,
+    dataset_nodes,
+    defaults_by_file,
+    plugins_of,
+    rule_nodes,
+)
 from dataspot.config.variables import Variables, parse_as_of
 from dataspot.datasets.spec import TABLE_KEYS, DatasetSpec
 from dataspot.engine.suite import Entry, Suite
@@ -55,17 +61,14 @@ def load(
     nodes, homes = dataset_nodes(files)
     plugins = plugins_of(files, values)
     mistakes = Mistakes()
-    defaults: dict[ConfigFile | None, Defaults] = {}
-    for file in files:
-        with mistakes.noted():
-            defaults[file] = defaults_of(file, defaults.get(file.included_by, Defaults()), values)
+    defaults = defaults_by_file(files, values, mistakes)
     datasets = {name: DatasetSpec() for name in supplied}
     known = dict.fromkeys([*supplied, *nodes])
     entries: list[Entry] = []
     for name, node in nodes.items():
         with mistakes.noted():
             datasets[name] = _dataset(name, node, values, name in supplied)
-        rules = _rule_nodes(node)
+        rules = rule_nodes(node)
         if len(entries) + len(rules) > MAX_RULES:
             cause = f"the config has more than the limit of {MAX_RULES:,} rules"
             raise ConfigError(cause, node.place, "Split it into several.")
@@ -126,11 +129,6 @@ def _dataset(name: str, node: Node, values: Variables, supplied: bool) -> Datase
         hint = "Write . for the config's own folder."
         raise ConfigError(f"{what} has an empty `path`", items["path"].place, hint)
     return spec
-
-
-def _rule_nodes(dataset: Node) -> list[Node]:
-    rules = dataset.value.get("rules") if isinstance(dataset.value, dict) else None
-    return rules.value if rules and isinstance(rules.value, list) else []
 
 
 def _rule(node: Node, values: Variables) -> Rule:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from dataspot.config.includes import ConfigFile
+from dataspot.config.mistakes import Mistakes
 from dataspot.config.models import build, mapping, refuse_unknown
 from dataspot.config.variables import Variables
 from dataspot.engine.suite import Suite
@@ -34,12 +35,16 @@ def _top(file: ConfigFile) -> dict[str, Node]:
     return top
 
 
+def _datasets(file: ConfigFile) -> Mapping[str, Node]:
+    return mapping(_top(file).get("datasets", Node({}, "")), "`datasets`")
+
+
 def dataset_nodes(files: Sequence[ConfigFile]) -> tuple[dict[str, Node], dict[str, ConfigFile]]:
     """By each dataset's name: its node, and the file that defines it."""
     nodes: dict[str, Node] = {}
     homes = {}
     for file in files:
-        for name, node in mapping(_top(file).get("datasets", Node({}, "")), "`datasets`").items():
+        for name, node in _datasets(file).items():
             if name in nodes:
                 hint = f"It is also at {nodes[name].place}. Rename or remove one."
                 raise ConfigError(f"dataset {name!r} is defined twice", node.place, hint)
@@ -56,7 +61,39 @@ def plugins_of(files: Sequence[ConfigFile], values: Variables) -> list[Plugin]:
     return import_plugins(named)
 
 
-def defaults_of(file: ConfigFile, inherited: Defaults, values: Variables) -> Defaults:
+def defaults_by_file(
+    files: Sequence[ConfigFile], values: Variables, mistakes: Mistakes
+) -> dict[ConfigFile, Defaults]:
+    """A file must get the same from all that include it, or one's setting would be lost."""
+    defaults: dict[ConfigFile, Defaults] = {}
+    for file in files:
+        defaults[file] = defaults[file.included_by] if file.included_by else Defaults()
+        with mistakes.noted():
+            defaults[file] = _with_own(file, defaults[file], values)
+    for file in filter(_leads_to_rules, files):
+        for other, place in file.also_included_by.items():
+            with mistakes.noted():
+                second = _with_own(file, defaults[other], values)
+                if keys := [key for key, value in second if value != getattr(defaults[file], key)]:
+                    raise ConfigError(
+                        f"{file.path} is also included by {file.lineage[-2].path or 'the config'}, "
+                        f"with another default for `{keys[0]}`",
+                        place,
+                        f"Set `{keys[0]}` under its own `defaults`, or include it only once.",
+                    )
+    return defaults
+
+
+def _leads_to_rules(file: ConfigFile) -> bool:
+    return "include" in _top(file) or any(map(rule_nodes, _datasets(file).values()))
+
+
+def rule_nodes(dataset: Node) -> list[Node]:
+    rules = dataset.value.get("rules") if isinstance(dataset.value, dict) else None
+    return rules.value if rules and isinstance(rules.value, list) else []
+
+
+def _with_own(file: ConfigFile, inherited: Defaults, values: Variables) -> Defaults:
     own = build(Defaults, values.expand(_top(file).get("defaults", Node({}, ""))), "`defaults`")
     return inherited.model_copy(update=own.model_dump(exclude_unset=True))
 

@@ -241,3 +241,28 @@ def test_a_plugins_printing_stays_out_of_the_output(program, monkeypatch):
     assert as_json("validate", program)["verdict"] == "pass"
     monkeypatch.chdir(program.parent / "teams")
     assert "multiple" in json.loads(run("schema", "--plugin", "ours").stdout)["definitions"]
+
+
+@pytest.mark.parametrize(
+    "first", ["[lax.yaml, strict.yaml]", "[strict.yaml, lax.yaml]", "'*.yaml'"]
+)
+def test_a_second_include_of_a_file_cannot_lose_its_defaults(tmp_path, first):
+    files = {
+        "all.yaml": f"include: {first}\n" + team("own"),
+        "lax.yaml": "include: shared.yaml\n",
+        "strict.yaml": "include: shared.yaml\ndefaults: {witnesses: none}\n",
+        "shared.yaml": team("shared"),
+    }
+    with pytest.raises(ConfigError, match=r"line 1: .*shared.yaml is also included .*`witnesses`"):
+        load(saved(tmp_path, files))
+    save(tmp_path / "shared.yaml", "defaults: {witnesses: locations}\n" + team("shared"))
+    assert load(tmp_path / "all.yaml").entries[1].rule.witnesses == "locations"
+    save(tmp_path / "shared.yaml", "datasets: {shared: data}\n")
+    assert "shared" in load(tmp_path / "all.yaml").datasets
+
+
+def test_a_plugin_that_was_found_is_not_said_to_be_missing(tmp_path):
+    files = {"all.yaml": "plugins: faulty\n" + team("a"), "faulty.py": "x = (\n"}
+    with pytest.raises(ConfigError, match="SyntaxError") as error:
+        load(saved(tmp_path, files))
+    assert "installed" not in str(error.value)
