@@ -21,6 +21,8 @@ _MAX_DEPTH = 3
 _SHARED_BY_PARTS = 0.75
 _SERIAL = re.compile(r"(?<![a-z])(?P<hash>[0-9a-f]{8})|[0-9]")
 """Where the number of a part begins, or its hash."""
+_WORD = re.compile(r"(?<![a-z0-9])(?![a-f]+(?![a-z]))[a-z]+(?![a-z0-9])")
+"""Letters that stand alone, and are not all digits of a hash."""
 
 ColumnsOf = Callable[[Sequence[str]], list[frozenset[str] | None]]
 """For paths or globs within the folder: the names of each one's columns, if they can be read."""
@@ -60,6 +62,10 @@ def _tables_below(
     series = defaultdict(list)
     for entry in entries:
         series[_pattern(entry.base_name, entry.is_file)].append(entry)
+    for pattern, members in list(series.items()):
+        if _are_numbered_tables([within + entry.base_name for entry in members], columns_of):
+            del series[pattern]
+            series |= {entry.base_name: [entry] for entry in members}
     found = []
     for pattern, (first, *others) in series.items():
         name, inner = within + first.base_name, []
@@ -67,6 +73,12 @@ def _tables_below(
             inner = _tables_below(folder / first.base_name, f"{name}/", spec, columns_of)
         found += inner or [glob.escape(within) + pattern if others else name]
     return found if len(found) > 1 and _differ(columns_of(found[:MAX_TABLES])) else []
+
+
+def _are_numbered_tables(names: Sequence[str], columns_of: ColumnsOf) -> bool:
+    """As 01_customers.csv and 02_orders.csv are: each has its own words, and its own columns."""
+    words = {tuple(_WORD.findall(name.lower())) for name in names}
+    return 1 < len(names) == len(words) <= MAX_TABLES and _differ(columns_of(names))
 
 
 def _differ(columns: Sequence[frozenset[str] | None]) -> bool:

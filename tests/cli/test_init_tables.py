@@ -112,3 +112,16 @@ def test_of_two_tables_with_one_unique_key_its_namesake_is_the_parent():
     both = KeyColumns({"order_id": "number"}, ["order_id"])
     found = foreign_keys({"orders": both, "shipments": both})
     assert [(name, draft.rule["to"]) for name, draft in found] == [("shipments", "orders")]
+
+
+@pytest.mark.parametrize("names", [("01_{}.parquet", "02_{}.parquet"), ("v2_{}/x.parquet",) * 2])
+def test_tables_can_have_numbers_before_their_names(tmp_path, names):
+    files = {names[0].format("customers"): CUSTOMERS, names[1].format("orders"): ORDERS}
+    _, suite = drafted(tmp_path, files)
+    customers, orders = suite.datasets
+    assert references(suite) == [(orders, "customer_id", customers, "id")]
+
+
+def test_parts_stay_together_though_their_hashes_and_columns_differ(tmp_path):
+    files = {"part-0-abcd-1f.parquet": CUSTOMERS, "part-1-beef-2e.parquet": ORDERS}
+    assert len(drafted(tmp_path, files)[1].datasets) == 1
