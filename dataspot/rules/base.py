@@ -24,7 +24,7 @@ from dataspot.results import RuleResult
 from dataspot.rules.arguments import require_kind, wrong_argument
 from dataspot.rules.by_file import ByFile
 from dataspot.rules.elements import ElementTest, any_of, element_side, list_of
-from dataspot.rules.own_options import built_in
+from dataspot.rules.own_options import built_in, keep_own_methods
 from dataspot.values.arrays import as_mask
 
 
@@ -122,6 +122,10 @@ class Rule(Defaults):
     )
     tags: Tags = Field((), description="Names for --select.")
     description: Typed | None = Field(None, description="Shown in reports.")
+
+    def __init_subclass__(cls, **config: Any) -> None:
+        super().__init_subclass__(**config)
+        keep_own_methods(cls, ("per", "max_violations", "warn_tolerance", "above", "below"))
 
     def __init__(self, /, *subject: Any, **options: Any) -> None:
         require_kind(type(self))

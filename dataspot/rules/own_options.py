@@ -3,9 +3,18 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, ClassVar
 
 from pydantic import BaseModel
+
+
+def keep_own_methods(rule: type[BaseModel], names: Iterable[str]) -> None:
+    """Otherwise pydantic takes a method or property for the default of the option of its name."""
+    declared = inspect.get_annotations(rule)
+    methods = [name for name in names if hasattr(vars(rule).get(name), "__get__")]
+    if methods:
+        rule.__annotations__ = dict.fromkeys(methods, ClassVar) | declared
 
 
 def built_in(rule: BaseModel, name: str) -> Any:

@@ -36,3 +36,20 @@ def test_as_an_option(lake):
     lake.parts("a", [-1, 2])
     mine, built_in = lake.run("negative: k, measure: kg", "measure: sum(k), min: 0").rules
     assert (mine.violations, built_in.value) == (1, 1)
+
+
+def test_as_a_method_or_a_property(lake):
+    class Own(Negative):
+        def per(self):
+            return 1
+
+        @property
+        def max_violations(self):
+            return 5
+
+        def violates(self, table):
+            return pc.less(table[0], self.per() + self.max_violations)
+
+    dataspot.register(type("Mine", (Own,), {"__module__": __name__}))
+    (mine,) = lake.parts("a", [5, 6]).run("negative: k").rules
+    assert (mine.verdict, mine.violations) == ("fail", 1)
