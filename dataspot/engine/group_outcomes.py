@@ -51,7 +51,7 @@ def describe(check: Check, found: Measurement, goal: Goal, show_values: bool) ->
         found,
         groups=None,
         lower=float(groups.lower[worst]),
-        upper=1.0 if found.upper == 1 and verdict != "fail" else float(groups.upper[worst]),
+        upper=found.upper if verdict == "inconclusive" else float(groups.upper[worst]),
         seen=ViolationCount(count=int(groups.violations[worst])),
         population=int(groups.rows[worst]) or None,
     )

@@ -102,7 +102,7 @@ class RowJudge:
             self.columns,
             None if faults.others is None else faults.others[wrong],
             others_in=faults.others_in,
-            extra=faults.extra,
+            extra=self.scope.group_keys(kept) | (faults.extra or {}),
             reasons=faults.reasons,
             sinks=self.scope.sinks,
         )

@@ -89,9 +89,14 @@ class Scope:
         self, rows: Rows, failing: np.ndarray, shown: Sequence[str]
     ) -> ViolationCount:
         """The tally of the rows that `masks` says fail as null."""
-        tally = tally_of(rows, np.flatnonzero(failing), shown, sinks=self.sinks)
+        keys = self.group_keys(rows)
+        tally = tally_of(rows, np.flatnonzero(failing), shown, extra=keys, sinks=self.sinks)
         groups = self.count_groups(rows, failing, shown, among=failing)
         return replace(tally, rows=tally.count, groups=groups)
+
+    def group_keys(self, rows: Rows) -> dict[str, pa.Array]:
+        """For witnesses, so that each tells which group it is in."""
+        return {name: rows.table[name] for name in self.per}
 
     def count_groups(
         self, rows: Rows, bad: np.ndarray, shown: Sequence[str], among: np.ndarray | None

@@ -296,3 +296,15 @@ def test_a_users_own_options_keep_their_meaning():
     assert result_of(Floor("k", min=0), {"k": [0]}).verdict == "pass"
     with pytest.raises(ConfigError, match="no count"):
         NotNull("k", max_violations="many")
+
+
+def test_a_passing_groups_share_is_its_own():
+    data = {"g": ["two", "two", "one"], "a": [None, 1, None]}
+    message = result_of(NotNull("a", per="g", max_violations=1), data).message
+    assert "in g=two: 1 of 2 rows (50%)" in message
+
+
+def test_each_witness_names_its_group():
+    data = {"g": ["x", "y", "z"], "a": [-1, None, 1]}
+    witnesses = result_of(Range("a", min=0, per="g", nulls="fail"), data).witnesses
+    assert [witness.values for witness in witnesses] == [{"g": "x", "a": -1}, {"g": "y", "a": None}]
