@@ -11,11 +11,18 @@ from dataspot.formats.frames import FrameFormat
 from dataspot.results import DatasetRecord, RuleResult
 from dataspot.storage.stores import local_path, without_secrets
 
+_SHORTEST_SECRET = 4
+"""A shorter value, such as 1, is also found in counts and words that have nothing to do with it."""
+
 
 def described_rule(suite: Suite, entry: Entry, result: RuleResult) -> RuleResult:
     definition = entry.definition if entry.rule.witnesses == "values" else None
-    message = _masked(suite, result.message)
-    return replace(result, definition=_masked(suite, definition), message=message)
+    return replace(
+        result,
+        definition=_masked(suite, definition),
+        description=_masked(suite, result.description),
+        message=_masked(suite, result.message),
+    )
 
 
 def described_dataset(suite: Suite, source: Source, record: DatasetRecord) -> DatasetRecord:
@@ -45,6 +52,8 @@ def _masked(suite: Suite, value: Any) -> Any:
     if isinstance(value, list):
         return [_masked(suite, item) for item in value]
     for name, secret in suite.secrets.items() if isinstance(value, str) else ():
+        if len(secret) < _SHORTEST_SECRET:
+            continue
         in_sql = (secret.replace(quote, quote * 2) for quote in "'\"")
         for spelling in dict.fromkeys([*in_sql, secret]):
             value = value.replace(spelling, f"${{{name}}}")

@@ -108,7 +108,8 @@ class Partitions(Rule):
         remark = f"{len(faults):,} of {expected} missing or empty; {faults[0].note}"
         where = side.dataset.source.where
         if where is not None and self.subject in where.columns:
-            remark += f" (the dataset is limited by `where: {where.text}`)"
+            quoted = f"where: {where.text}" if self.witnesses == "values" else "where"
+            remark += f" (the dataset is limited by `{quoted}`)"
         elif not census.found and is_text(field.type):
             remark += " (the column is text, so its values must be written in just that way)"
         elif not census.found and not pa.types.is_timestamp(field.type):

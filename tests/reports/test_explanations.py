@@ -279,3 +279,18 @@ def test_an_older_file_that_is_no_copy_keeps_its_blame(tmp_path):
     save(tmp_path / "a/a.parquet", pa.table({"k": [1, 2, 99]}))
     save(tmp_path / "a/b.parquet", pa.table({"k": [4, 5, 6]}))
     assert validate(tmp_path, {"sorted": "k"}).rules[0].violations_by_file == {"a.parquet": 1}
+
+
+def test_a_secret_is_masked_in_a_description_but_a_digit_is_not_masked_in_counts(orders):
+    rule = {"range": "id", "max": "${MAX_TOKEN}", "description": "Log in with ${DB_PASSWORD}"}
+    variables = {"MAX_TOKEN": "1", "DB_PASSWORD": "s3cr3t"}
+    report = validate(orders, rule, options={"variables": variables})
+    assert report.rules[0].message.startswith("100 of 100 rows")
+    assert not any("s3cr3t" in text for text in for_people(report))
+
+
+def test_a_missing_partition_does_not_quote_a_hidden_where(orders):
+    rule = {"partitions": "k", "values": ["gone"], "witnesses": "locations"}
+    report = validate(orders, rule, where="k <> 'zz'")
+    assert "limited by `where`" in report.rules[0].message
+    assert "zz" not in report.render("json")
