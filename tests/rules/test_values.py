@@ -77,7 +77,7 @@ def test_an_inferred_type_does_not_limit_the_accepted_values(lake):
         ([1], "range: k, min: 10, max: 9", "Swap them"),
         ([NOON], "range: k, min: 2026-03-01T00:00:00Z", "set the dataset's `timezone`"),
         ([[1]], "range: k, min: 0", "cannot be compared"),
-        ([[1]], "unique: k", "cannot be a key"),
+        (pa.array([[(1, 1)]], pa.map_("int8", "int8")), "unique: k", "cannot be a key"),
         ([1.5], "matches: k, pattern: '1.5'", "needs text"),
         ([1], "expression: k + 1", "needs true or false"),
         ([1], "unique: K", "Did you mean 'k'?"),
