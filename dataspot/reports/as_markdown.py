@@ -97,7 +97,7 @@ def _text(text: str) -> str:
     parts = []
     for plain, words in runs:
         run = " ".join(words)
-        quoted = run.rstrip(",;")
+        quoted = run.rstrip(",;:")
         parts.append(run if plain else _code(quoted) + run[len(quoted) :])
     return " ".join(parts)
 

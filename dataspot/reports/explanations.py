@@ -82,18 +82,20 @@ def rankings(rule: RuleResult, limit: int) -> list[Ranking]:
     """By group, by value and by file. What stands out in no such way is left to the witnesses."""
     seen, found = " seen" if rule.basis == "sampled" else "", []
     groups = [group for group in rule.groups if group.key and group.violations is not None]
+    # The witnesses come from the groups that fail, but these counts take in those that pass.
+    among = " in all groups" if any(group.violations for group in rule.groups) else ""
     if len(groups) > 1:
         items = [(_value(group.key), _group_rate(group)) for group in groups[:limit]]
         found.append(Ranking("Worst groups", items))
     if common := [top for top in rule.top_values[:limit] if top.count > 1]:
         items = [(_value(top.value), _rows(top.count, rule.top_values_estimated)) for top in common]
-        found.append(Ranking(f"Commonest values{seen}", items))
+        found.append(Ranking(f"Commonest values{seen}{among}", items))
     files = Counter(rule.violations_by_file).most_common()
     if len(files) > 1 and files[0][1] > 1:
         items = [(phrases.name(name), f"{number:,}{seen}") for name, number in files[:limit]]
         at_least = "at least " if len(files) >= MAX_FILES_NAMED else ""
         rest = f"and {at_least}{count(len(files) - limit, 'more file')}" if files[limit:] else ""
-        found.append(Ranking("Worst files", items, rest))
+        found.append(Ranking(f"Worst files{among}", items, rest))
     return found
 
 

@@ -308,3 +308,10 @@ def test_each_witness_names_its_group():
     data = {"g": ["x", "y", "z"], "a": [-1, None, 1]}
     witnesses = result_of(Range("a", min=0, per="g", nulls="fail"), data).witnesses
     assert [witness.values for witness in witnesses] == [{"g": "x", "a": -1}, {"g": "y", "a": None}]
+
+
+def test_the_commonest_values_say_that_they_count_passing_groups_too():
+    data = pa.table({"g": [1, 1, 1, 1, 2], "a": [-1, -1, 1, 1, -2]})
+    config = {"datasets": {"d": {"rules": [Range("a", min=0, per="g", tolerance=0.6)]}}}
+    text = dataspot.validate(config, datasets={"d": data}, scheduler="sync").render()
+    assert "Commonest values in all groups: -1 (2 rows)" in text
