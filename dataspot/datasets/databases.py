@@ -16,7 +16,7 @@ from dataspot.values.type_names import parse_type
 
 if TYPE_CHECKING:
     from dataspot.formats.databases.postgres import PostgresDatabase
-    from dataspot.formats.databases.sqlite import SqliteFile
+    from dataspot.formats.databases.sqlite import SqliteDatabase
 
 
 class Databases:
@@ -24,7 +24,7 @@ class Databases:
         """`datasets` has those that the run's rules use, each with its config's folder."""
         self._specs = {name: spec for name, (spec, _) in datasets.items() if spec.database}
         self._places = {name: _place(*datasets[name]) for name in self._specs}
-        self._opened: dict[str, SqliteFile | PostgresDatabase | DataError] = {}
+        self._opened: dict[str, SqliteDatabase | PostgresDatabase | DataError] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self._specs
@@ -62,7 +62,7 @@ class Databases:
             if not isinstance(database, DataError):
                 database.close()
 
-    def _database(self, place: str) -> SqliteFile | PostgresDatabase:
+    def _database(self, place: str) -> SqliteDatabase | PostgresDatabase:
         """A failure is kept, so that a wrong password is tried only once."""
         if place not in self._opened:
             try:
@@ -73,13 +73,13 @@ class Databases:
             raise database
         return database
 
-    def _open(self, place: str) -> SqliteFile | PostgresDatabase:
+    def _open(self, place: str) -> SqliteDatabase | PostgresDatabase:
         specs = [spec for name, spec in self._specs.items() if self._places[name] == place]
         timeout = max(spec.timeout for spec in specs).total_seconds()
         if os.path.isabs(place):
-            from dataspot.formats.databases.sqlite import SqliteFile
+            from dataspot.formats.databases.sqlite import SqliteDatabase
 
-            return SqliteFile(place, timeout)
+            return SqliteDatabase(place, timeout)
         from dataspot.formats.databases.postgres import PostgresDatabase
 
         tables, connections = [s.table or "" for s in specs], min(s.connections for s in specs)

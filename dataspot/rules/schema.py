@@ -82,6 +82,8 @@ class Schema(Rule):
             misfits = yield from self._misfits(context, dataset)
             faults += misfits.examples
         remark = f"these columns and types are in {figures.count(len(dataset.parts), 'file')}"
+        if dataset.table is not None:
+            remark = "the table has these columns and types"
         if notes := list(dict.fromkeys(example.note for example in faults)):
             remark = "; ".join(map(str, notes[:_NOTES_SHOWN]))
             if len(notes) > _NOTES_SHOWN:
@@ -103,6 +105,8 @@ class Schema(Rule):
             else:
                 for index in stored.get_all_field_indices(name):
                     actual = declared_type(value_field(stored.field(index)))
+                    if part.table and name not in part.format.declared:
+                        actual = part.table.proven_type(name, actual)
                     if _contradicts(dataset.source.format, actual, wanted):
                         yield f"column {name!r} is {actual}, not {wanted}"
         if not self.allow_extra:

@@ -53,6 +53,7 @@ def column(shop, type_, values, table="a"):
         ("jsonb", ['{"n": 1}', '{"n": -1}'], "string", "expression: (k ->> 'n')::int > 0", 1),
         ("place", ["(1011,)", "(,)", None], "string", "expression: k ->> 'zip' IS NOT NULL", 2),
         ("inet", ["10.0.0.1", "10.0.0.0/8"], "string", "accepted_values: k, values: [10.0.0.1]", 1),
+        ("cidr", ["10.0.0.1/32"], "string", "accepted_values: k, values: [10.0.0.1/32]", 0),
         ("int4range", ["[1,3)", "[1,2]"], "string", "unique: k", 1),
         ("interval", ["1 mon", "30 days", "1 day"], "interval", "unique: k", 1),
         ("time", ["09:00", "23:00"], "time", "range: k, max: '17:00'", 1),

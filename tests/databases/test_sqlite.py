@@ -26,6 +26,21 @@ def column(shop, declared, values):
         ("DECIMAL(9,2)", ["2.00", "3"], "float64", "range: k, min: 2.5", 1),
         ("BOOLEAN", ["0", "1", "1"], "bool", "expression: k", 1),
         ("BOOLEAN", ["0", "2"], "int64", "range: k, max: 1", 1),
+        ("BOOLEAN", ["'false'", "'maybe'", "'true'"], "string", "parses: k, as: bool", 1),
+        (
+            "DATE",
+            ["'2026-01-01'", "'2026-02-30'", "'2026-03-01'"],
+            "string",
+            "parses: k, as: date",
+            1,
+        ),
+        (
+            "DATETIME",
+            ["'2026-01-01'", "'2026-02-01 25:00'", "'2026-03-01 01:00'"],
+            "string",
+            "unique: k",
+            0,
+        ),
         ("DATE", ["'2026-03-01'", "'2026-02-28'"], "date", "range: k, min: 2026-03-01", 1),
         ("DATE", ["'2026-03-01'", "'2026-03-01 00:00:00'"], "timestamp", "unique: k", 1),
         (
@@ -65,6 +80,43 @@ def test_a_value_that_the_survey_of_a_large_table_missed_is_an_error(sqlite, str
         (message,) = sqlite.violations("range: k, min: 0")
         assert "column 'k' is read as int64, but holds" in message
         assert sqlite.violations("not_null: k", types={"k": "binary"}) == [0]
+        assert sqlite.check("schema: {k: int64}").verdict == "fail"
+        sqlite.sql("UPDATE a SET k = 700 WHERE rowid = 700")  # The failed scan left no lock.
+        assert sqlite.check("schema: {k: int64}").verdict == "pass"
+
+
+def test_a_date_that_does_not_exist_is_named(sqlite):
+    column(sqlite, "DATE", ["'2026-01-01'", "'2026-02-30'", "'2026-02-01 10:00'", "'2026-03-01'"])
+    typed, ranged = sqlite.run("schema: {k: date}", "range: k, min: 2026-01-01").rules
+    assert (typed.verdict, ranged.verdict) == ("fail", "error")
+    assert "'2026-02-30'" in ranged.message
+
+
+def test_text_that_is_not_utf8_stops_only_the_rules_that_read_it(sqlite):
+    sqlite.sql("CREATE TABLE a (k INT, s TEXT); INSERT INTO a VALUES (1, CAST(x'ff' AS text))")
+    count, message = sqlite.violations("not_null: k", "matches: s, pattern: a")
+    assert (count, "not UTF-8" in message, "column 's'" in message) == (0, True, True)
+
+
+def test_a_statement_that_never_ends_times_out(sqlite):
+    sqlite.sql(f"CREATE VIEW a AS SELECT n AS k FROM {sqlite.numbers(10**15)}")
+    assert "`timeout`" in sqlite.check("not_null: k", timeout="0.05s").message
+
+
+@pytest.mark.parametrize("journal", ["DELETE", "WAL", "WAL, left by a writer"])
+def test_the_file_and_its_folder_stay_as_they_are(sqlite, journal):
+    def files():
+        found = sqlite.folder.glob("shop.db*")  # Readers take their locks in the -shm file.
+        return {path.name: path.name.endswith("-shm") or path.read_bytes() for path in found}
+
+    with closing(sqlite3.connect(sqlite.folder / "shop.db")) as writer:
+        writer.executescript(f"PRAGMA journal_mode = {journal.split(',')[0]}; CREATE TABLE a (k)")
+        writer.executescript("INSERT INTO a VALUES (NULL)")
+        left = {path: path.read_bytes() for path in sqlite.folder.iterdir()}
+    for path, content in left.items() if "left" in journal else ():
+        path.write_bytes(content)
+    before = files()
+    assert (sqlite.violations("not_null: k"), files()) == ([1], before)
 
 
 def test_declared_types_parse_text(sqlite):

@@ -64,6 +64,10 @@ class TableFormat(Format):
             detail=TableDetail(described, paths),
         )
 
+    @property
+    def declared(self) -> Collection[str]:
+        return self.types
+
     def open(self, source: Any, layout: Layout, schema: pa.Schema) -> TableReader:
         return TableReader(source, layout.detail)
 

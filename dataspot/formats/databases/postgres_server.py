@@ -29,6 +29,7 @@ _OLDEST_VERSION = 14
 _HINTS = {
     "42501": "Grant this user SELECT on the table, and USAGE on its schema.",
     "55P03": "Another session holds or awaits an exclusive lock. Run again once it is done.",
+    "55000": "If it is a materialized view, refresh it first.",
     "57014": "If it took too long, raise the dataset's `timeout`.",
     "22000": "If a column has arrays of several dimensions, declare it as string under `types`.",
 }
@@ -50,7 +51,10 @@ class Connection:
             f"SET LOCAL lock_timeout = {min(milliseconds, _LOCK_SECONDS * 1000)};"
             "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;"
             "SET LOCAL cursor_tuple_fraction = 1; SET LOCAL extra_float_digits = 3;"
-            "SET LOCAL enable_tidscan = on; SET LOCAL DateStyle = ISO; SET LOCAL bytea_output = hex"
+            "SET LOCAL enable_tidscan = on; SET LOCAL DateStyle = ISO;"
+            "SET LOCAL bytea_output = hex;"
+            # Otherwise a second scan of a large view may start halfway, and renumber its rows.
+            "SET LOCAL synchronize_seqscans = off"
         )
 
     def keep_state(self) -> None:
@@ -116,9 +120,10 @@ def _connecting() -> Iterator[None]:
     except adbc.Error as error:
         said = str(error).partition("Failed to connect: ")[2].strip().partition("\n")[0]
         # For a URL that it cannot parse, libpq quotes the part at fault, which may be the password.
+        hint = "Check `database`, and that the server is up."
         if not said.startswith(("connection ", "could not translate")):
             said = re.sub(r'".*"', "(not shown)", said)
-        hint = "Check `database`, and that the server is up."
+            hint = "Write it like postgresql://user@host:5432/shop?sslmode=require."
         raise DataError(f"cannot connect to PostgreSQL: {said}", hint=hint) from None
 
 
@@ -131,9 +136,8 @@ class Server:
     def __init__(self, url: str, connections: int, timeout: float) -> None:
         address, _, options = url.partition("?")
         defaults = f"fallback_application_name=dataspot&connect_timeout={_CONNECT_SECONDS}"
-        self._url = (
-            f"{address}?{'&'.join(filter(None, [defaults, options, 'client_encoding=UTF8']))}"
-        )
+        parameters = [defaults, *options.split("&"), "client_encoding=UTF8"]
+        self._url = f"{address}?{'&'.join(filter(None, parameters))}"
         self.connections, self._timeout = connections, timeout
         self._database = self._open()
         self.first = Connection(self._database, timeout)

@@ -149,7 +149,7 @@ def _scalar(
 def _as_text(sql: str, type_: SqlType) -> str:
     if type_.name in ("array", "composite"):
         return f"to_json({sql})::text"
-    if type_.name in ("inet", "cidr"):  # A cast would add /32 to a single address.
+    if type_.name == "inet":  # A cast would add /32 to a single address.
         return f"textin(inet_out({sql}))"
     return f"{sql}::numeric::text" if type_.name == "money" else f"{sql}::text"
 

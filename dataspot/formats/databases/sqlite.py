@@ -1,23 +1,19 @@
-"""A SQLite file and its tables, through Python's own driver."""
+"""SQLite's tables, whose addresses are their rowids."""
 
 from __future__ import annotations
 
-import os
-import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from dataspot.errors import DataError, ValueInDataError, suggest
+from dataspot.errors import DataError, suggest
 from dataspot.formats.databases.columns import Column, quoted
+from dataspot.formats.databases.sqlite_file import Connection, SqliteFile
 from dataspot.formats.databases.sqlite_types import describe
 from dataspot.formats.databases.table import MAX_ADDRESSES, Piece, Table
 
-_LOCK_SECONDS = 10
 _BUILT_IN_COLLATIONS = ("BINARY", "NOCASE", "RTRIM")
 _LISTED = "SELECT name, rootpage FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name"
 _INDEXED = """
@@ -32,102 +28,9 @@ _WITHOUT_ROWID = """
 """
 
 
-class _Connection:
-    def __init__(self, path: str, patience: float) -> None:
-        self._path = path
-        with self._explained():
-            uri = f"{Path(path).as_uri()}?mode=ro"
-            self._raw = sqlite3.connect(
-                uri, patience, isolation_level=None, check_same_thread=False, uri=True
-            )
-        self.close = self._raw.close
-
-    def begin(self) -> None:
-        self.rows("BEGIN")
-        self.rows("SELECT count(*) FROM sqlite_master")  # The first read takes the snapshot.
-
-    def rows(self, sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
-        with self._explained():
-            return self._raw.execute(sql, parameters).fetchall()
-
-    def columns(self, sql: str, *parameters: Any) -> Sequence[Any]:
-        with self._explained():
-            cursor = self._raw.execute(sql, parameters)
-            return _by_column(cursor, cursor.fetchall())
-
-    def cursor(self, sql: str) -> Callable[[int], Sequence[Any]]:
-        with self._explained():
-            cursor = self._raw.execute(sql)
-
-        def fetch(count: int) -> Sequence[Any]:
-            with self._explained():
-                return _by_column(cursor, cursor.fetchmany(count))
-
-        return fetch
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            hint = "Check that it is a sound SQLite database, which you may read."
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                hint = "Run again once the writer is done. In WAL mode, a writer blocks no reader."
-            cause = "SQLite cannot read this"
-            raise ValueInDataError(
-                f"{cause}: {str(error)[:200]}", self._path, hint, cause
-            ) from None
-
-
-def _by_column(cursor: sqlite3.Cursor, rows: list[tuple[Any, ...]]) -> Sequence[Any]:
-    return [[row[number] for row in rows] for number in range(len(cursor.description))]
-
-
-class SqliteFile:
-    """One read transaction lasts the whole run, and all threads share it."""
-
-    def __init__(self, path: str, timeout: float) -> None:
-        if not os.path.isfile(path):
-            hint = (
-                "sqlite:///shop.db is relative to the config, and sqlite:////data/shop.db is not."
-            )
-            raise DataError("there is no such database file", path, hint)
-        self.local_path, self._patience = path, min(timeout, _LOCK_SECONDS)
-        self._was_sent = False
-        self._watcher = _Connection(path, self._patience)
-        self._commits = self._watcher.rows("PRAGMA data_version")
-        self._shared: _Connection | None = self._begin()
-
-    def __getstate__(self) -> dict[str, Any]:
-        self._was_sent = True
-        return {"local_path": self.local_path, "_patience": self._patience, "_shared": None}
-
+class SqliteDatabase(SqliteFile):
     def table(self, name: str) -> Table:
         return SqliteTable(self, name)
-
-    @contextmanager
-    def connect(self) -> Iterator[_Connection]:
-        if self._shared is not None:
-            yield self._shared
-        else:
-            with closing(self._begin()) as own:
-                yield own
-
-    def check_snapshot(self) -> None:
-        """SQLite cannot hand its snapshot to another process, which would see later commits."""
-        if self._was_sent and self._watcher.rows("PRAGMA data_version") != self._commits:
-            hint = "Use the scheduler `threads`, which reads one snapshot whatever is written."
-            raise DataError("the database changed during the run", self.local_path, hint)
-
-    def close(self) -> None:
-        self._watcher.close()
-        if self._shared is not None:
-            self._shared.close()
-
-    def _begin(self) -> _Connection:
-        connection = _Connection(self.local_path, self._patience)
-        connection.begin()
-        return connection
 
 
 class SqliteTable(Table):
@@ -157,6 +60,13 @@ class SqliteTable(Table):
     def column(self, name: str, type_: pa.DataType | None, survey: Any) -> Column:
         return describe(self, name, self._declared[name], type_, survey)
 
+    def proven_type(self, name: str, guess: pa.DataType) -> pa.DataType:
+        if not self.is_large or name not in self._declared:
+            return guess
+        with self.connect() as connection:
+            column = describe(self, name, self._declared[name], None, connection, all_rows=True)
+        return column.field.type
+
     def between(self, start: int, stop: int) -> str:
         return f"{self.address_sql} BETWEEN {self._first + start} AND {self._first + stop - 1}"
 
@@ -177,14 +87,14 @@ class SqliteTable(Table):
         values = f"(VALUES {','.join(row for _ in keys)}) AS k"
         return f"{values} CROSS JOIN {piece.sql} AS t ON {equal}", [v for key in keys for v in key]
 
-    def _rowid(self, connection: _Connection) -> str | None:
+    def _rowid(self, connection: Connection) -> str | None:
         """A name for the rowid that no column has taken. None for a WITHOUT ROWID table."""
         if connection.rows(_WITHOUT_ROWID, self.name):
             return None
         taken = {name.lower() for name in self.column_names}
         return next((name for name in ("rowid", "_rowid_", "oid") if name not in taken), None)
 
-    def _find_addresses(self, connection: _Connection) -> None:
+    def _find_addresses(self, connection: Connection) -> None:
         low, high = (
             connection.rows(f"SELECT {end}({self.address_sql}) FROM {self.sql} AS t")[0][0]
             for end in ("min", "max")
@@ -206,7 +116,7 @@ class SqliteTable(Table):
             self.indexes.append(self.key)
 
 
-def _find(connection: _Connection, name: str, path: str) -> tuple[str, bool]:
+def _find(connection: Connection, name: str, path: str) -> tuple[str, bool]:
     """The table's name as the database spells it, and whether it is neither view nor virtual."""
     listed = connection.rows(_LISTED)
     for spelling in (name, name.removeprefix("main.")):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from dataspot.formats.databases.columns import (
     quoted,
     text_parameter,
 )
+from dataspot.formats.databases.sqlite_file import NotUtf8
 from dataspot.formats.databases.table import Connection, Table
 from dataspot.values.inferred import text_field
 
@@ -25,31 +27,66 @@ _EXACT_IN_FLOAT = 2**53
 _EXTREMES = "min(v), max(v), max(v) FILTER (WHERE typeof(v) = 'real')"
 _WITH_TIME_OF_DAY = "max(v) FILTER (WHERE length(v) > 10)"
 _HOLDS = {pa.int64(): int, pa.float64(): float, pa.string(): str, pa.binary(): bytes}
+# Only values that SQLite would write differently can fail to parse. '+0 days' changes 02-30.
+_ODD_BOOLEAN = "v NOT IN (0, 1)"
+_ODD_MOMENT = "v IS NOT date(v, '+0 days') AND v IS NOT datetime(v, '+0 days')"
+_ODD_VALUES_PER_FETCH = 50_000
 
 
 def describe(
-    table: Table, name: str, declared: str, type_: pa.DataType | None, survey: Connection | None
+    table: Table,
+    name: str,
+    declared: str,
+    type_: pa.DataType | None,
+    survey: Connection | None,
+    all_rows: bool = False,
 ) -> Column:
-    """The first type that suits the declaration and holds the column's extreme values."""
+    """The first type that suits the declaration and holds the surveyed values."""
     sql = f"t.{quoted(name)}"
     if type_ is not None:
         return Column(pa.field(name, type_), sql, partial(_from_text, pa.field(name, type_)))
     wanted = f"{_EXTREMES}, {_WITH_TIME_OF_DAY}" if _is_moment(declared) else _EXTREMES
-    extremes = table.survey(survey, wanted, f"{sql} COLLATE BINARY") if survey else ()
-    seen = [value for value in extremes if value is not None]
+    surveyed, seen = table.surveyed(f"{sql} COLLATE BINARY", all_rows), []
+    if survey:
+        try:
+            (extremes,) = survey.rows(f"SELECT {wanted} FROM {surveyed}")
+            seen = [value for value in extremes if value is not None]
+        except NotUtf8:  # Only the rules that read this column should fail on it.
+            seen = ["\N{REPLACEMENT CHARACTER}"]
     for candidate in _candidates(declared, any(isinstance(value, float) for value in seen)):
         field = pa.field(name, candidate)
         convert = partial(_as_stored if candidate in _HOLDS else _from_text, field)
-        try:
-            convert(seen)
-        except DataError:
+        if not _holds(convert, seen):
             continue
+        if survey and seen and candidate not in _HOLDS:
+            odd = _ODD_BOOLEAN if candidate == pa.bool_() else _ODD_MOMENT
+            fetch = survey.cursor(f"SELECT v FROM {surveyed} WHERE {odd}")
+            if (stray := _first_stray(convert, fetch)) is not None:
+                seen.insert(0, stray)
+                continue
         parameter = {pa.int64(): integer_parameter, pa.string(): text_parameter}.get(candidate)
         return Column(_with_reason(field, declared, seen, table.name), sql, convert, parameter)
     if any(isinstance(value, bytes) for value in seen):
         return Column(pa.field(name, pa.binary()), sql, _as_bytes)
     field = _with_reason(pa.field(name, pa.string()), declared, seen, table.name)
     return Column(field, sql, partial(_from_text, field))
+
+
+def _holds(convert: Callable[[Any], pa.Array], values: Sequence[Any]) -> bool:
+    with suppress(DataError):
+        convert(values)
+        return True
+    return False
+
+
+def _first_stray(convert: Callable[[Any], pa.Array], fetch: Callable[[int], Sequence[Any]]) -> Any:
+    while values := fetch(_ODD_VALUES_PER_FETCH)[0]:
+        if not _holds(convert, values):
+            while len(values) > 1:
+                first, second = values[: len(values) // 2], values[len(values) // 2 :]
+                values = second if _holds(convert, first) else first
+            return values[0]
+    return None
 
 
 def _candidates(declared: str, has_floats: bool) -> Iterator[pa.DataType]:

@@ -186,11 +186,19 @@ class Table(ABC):
 
     def survey(self, connection: Connection, aggregates: str, value: str) -> tuple[Any, ...]:
         """Aggregates of `value`, which they call `v`: over all rows, or some of a large table."""
+        return connection.rows(f"SELECT {aggregates} FROM {self.surveyed(value)}")[0]
+
+    def surveyed(self, value: str, all_rows: bool = False) -> str:
+        """A subquery whose column `v` is `value`. It has only some rows of a large table."""
         selected = f"{value} AS v"
         queries = [f"SELECT {selected} FROM {self.sql} AS t"]
-        if self.is_large:
+        if self.is_large and not all_rows:
             queries = [sql for span in self._windows for _, sql in self.ranges(selected, *span)]
-        return connection.rows(f"SELECT {aggregates} FROM ({' UNION ALL '.join(queries)}) AS s")[0]
+        return f"({' UNION ALL '.join(queries)}) AS s"
+
+    def proven_type(self, name: str, guess: pa.DataType) -> pa.DataType:
+        """A column's type by all its values, where the database does not enforce `guess`."""
+        return guess
 
     def ranges(self, selected: str, start: int, stop: int) -> Iterator[tuple[Piece, str]]:
         """A query for each piece that has some of these addresses."""
