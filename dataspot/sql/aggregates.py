@@ -23,7 +23,7 @@ from dataspot.sql import folds
 from dataspot.sql.evaluation import Batch, explained
 from dataspot.sql.expression import refuse_misreading, rehearse
 from dataspot.sql.quantiles import QUANTILES, interpolate, interpolates
-from dataspot.sql.tree import Fold, Node, columns_of, quote
+from dataspot.sql.tree import AggregateCall, Node, columns_of, quote
 from dataspot.sql.values import BadRow
 from dataspot.values.arrays import as_mask, whole
 
@@ -37,7 +37,7 @@ class Aggregate:
 
     text: str
     _root: Node = field(repr=False)  # Its column "0" is the first call's result, and so on.
-    calls: tuple[Fold, ...] = field(repr=False)
+    calls: tuple[AggregateCall, ...] = field(repr=False)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -45,7 +45,7 @@ class Aggregate:
         return columns_of(node for fold in self.calls for node in fold.inputs)
 
     @property
-    def sole_call(self) -> Fold | None:
+    def sole_call(self) -> AggregateCall | None:
         """The one call that it consists of, as in `avg(x)` but not in `avg(x) + 1`."""
         return self.calls[0] if self._root.op == "column" else None
 
@@ -202,7 +202,7 @@ def parse_aggregate(text: str, *, quantiles: bool = False) -> Aggregate:
     return aggregate
 
 
-def _has_terms(fold: Fold) -> bool:
+def _has_terms(fold: AggregateCall) -> bool:
     return fold.distinct and fold.function not in folds.EXTREMES
 
 

@@ -14,7 +14,7 @@ from dataspot.sql.folds import AGGREGATES
 from dataspot.sql.functions import ALIASES, FUNCTIONS
 from dataspot.sql.numbers import read_number
 from dataspot.sql.tokens import CALL, QUOTING, refusal, too_deep
-from dataspot.sql.tree import Fold, Node, literal, quote
+from dataspot.sql.tree import AggregateCall, Node, literal, quote
 
 MAX_DEPTH = 100
 
@@ -47,7 +47,7 @@ _SUBSET = "docs/sql.md lists what is."
 class Builder:
     def __init__(self, text: str, qualifiers: tuple[str, ...], aggregates: bool) -> None:
         self.text, self.qualifiers, self.aggregates = text, qualifiers, aggregates
-        self.folds: list[Fold] = []
+        self.folds: list[AggregateCall] = []
         self.in_fold = False
         self.depth = 0
 
@@ -293,7 +293,9 @@ class Builder:
             raise self.refuse(f"{name} takes 1 argument, not {len(operands)}")
         self.in_fold = True
         argument = self.build(operands[0])
-        self.folds.append(Fold(name, argument, distinct, where and self.build(where), share))
+        self.folds.append(
+            AggregateCall(name, argument, distinct, where and self.build(where), share)
+        )
         self.in_fold = False
         return Node("column", value=str(len(self.folds) - 1))
 

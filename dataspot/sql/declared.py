@@ -15,7 +15,7 @@ from uuid import UUID
 import pyarrow as pa
 
 from dataspot.sql import casts
-from dataspot.sql.tree import Fold, Node
+from dataspot.sql.tree import AggregateCall, Node
 from dataspot.sql.values import TEXT, Datum, Unfit, is_constant, kind, load, null, on_arrays
 from dataspot.values.categories import categories_of, has_own_order, sortable
 from dataspot.values.meanings import is_uuid, require_comparable
@@ -59,7 +59,7 @@ def converted(op: str, field: pa.Field, x: Datum) -> Datum:
     return on_arrays(lambda values: sortable(field, values), x)
 
 
-def require_aggregable(fold: Fold, fields: Fields) -> None:
+def require_aggregable(fold: AggregateCall, fields: Fields) -> None:
     if fold.distinct or fold.function != "count":
         _require_comparable([fold.argument], fields)
     if fold.function in ("min", "max", "median", "quantile_disc", "quantile_cont"):

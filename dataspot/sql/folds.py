@@ -15,7 +15,7 @@ from dataspot.keys.codec import encode
 from dataspot.sql import declared, numbers, sums, times, variances
 from dataspot.sql.evaluation import Batch
 from dataspot.sql.quantiles import QUANTILES, has_midpoints
-from dataspot.sql.tree import Fold, columns_of
+from dataspot.sql.tree import AggregateCall, columns_of
 from dataspot.sql.values import (
     INTERVAL,
     Unfit,
@@ -41,7 +41,7 @@ State = dict[str, pa.Array]
 """
 
 
-def terms(fold: Fold, rows: Batch) -> tuple[pa.Array, np.ndarray]:
+def terms(fold: AggregateCall, rows: Batch) -> tuple[pa.Array, np.ndarray]:
     """The values to aggregate, and a mask of the rows that gave one. Nulls are left out."""
     try:
         declared.require_aggregable(fold, rows.fields)
@@ -129,7 +129,7 @@ def rounding(function: str, state: State) -> np.ndarray | None:
     return share * magnitudes / (np.maximum(sizes, 1) if function == "avg" else 1)
 
 
-def _fit_for(fold: Fold, values: pa.Array) -> pa.Array:
+def _fit_for(fold: AggregateCall, values: pa.Array) -> pa.Array:
     """The values in a type that the function takes."""
     name = fold.function
     if values.type == INTERVAL:

@@ -10,7 +10,7 @@ from dataspot.errors import ConfigError
 from dataspot.sql import tokens
 from dataspot.sql.builder import Builder
 from dataspot.sql.tokens import QUOTING, refusal, too_deep
-from dataspot.sql.tree import Fold, Node, quote
+from dataspot.sql.tree import AggregateCall, Node, quote
 
 MAX_LENGTH = 1_000_000
 _DIALECT = Dialect.get_or_raise("duckdb")
@@ -18,7 +18,7 @@ _DIALECT = Dialect.get_or_raise("duckdb")
 
 def parse_tree(
     text: str, qualifiers: tuple[str, ...], aggregates: bool
-) -> tuple[Node, tuple[str, ...], tuple[Fold, ...]]:
+) -> tuple[Node, tuple[str, ...], tuple[AggregateCall, ...]]:
     """The tree, the text of its top-level AND terms, and its aggregate calls."""
     words = tokens.with_paths_joined(_tokenize(text), text)
     builder = Builder(text, qualifiers, aggregates)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.sql import numbers
-from dataspot.sql.tree import Fold
+from dataspot.sql.tree import AggregateCall
 from dataspot.sql.values import EXACT, kind
 
 QUANTILES = ("median", "quantile_disc", "quantile_cont")
@@ -23,7 +23,7 @@ def has_midpoints(values: pa.Array) -> bool:
     return kind(values) in _CONTINUOUS
 
 
-def interpolates(fold: Fold, values: pa.Array) -> bool:
+def interpolates(fold: AggregateCall, values: pa.Array) -> bool:
     """The median of text, say, is one of its values."""
     return fold.function != "quantile_disc" and has_midpoints(values)
 
@@ -38,7 +38,7 @@ def ranks(share: Fraction, counts: np.ndarray, interpolated: bool) -> np.ndarray
     return np.array([rank, rank], np.int64)
 
 
-def interpolate(fold: Fold, low: pa.Array, high: pa.Array, counts: np.ndarray) -> pa.Array:
+def interpolate(fold: AggregateCall, low: pa.Array, high: pa.Array, counts: np.ndarray) -> pa.Array:
     """The quantile of each group, from the terms at its two `ranks`."""
     whole = fold.share.denominator
     steps = (np.maximum(counts, 1).astype(object) - 1) * fold.share.numerator % whole

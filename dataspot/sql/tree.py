@@ -17,7 +17,7 @@ class Node:
 
 
 @dataclass(frozen=True, slots=True)
-class Fold:
+class AggregateCall:
     """One call of an aggregate function, on the rows where `where` is true."""
 
     function: str

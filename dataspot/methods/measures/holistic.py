@@ -29,7 +29,7 @@ from dataspot.requests import ROUTE, Feed, Scan, Shuffle, Steps
 from dataspot.sql import folds
 from dataspot.sql.evaluation import explained
 from dataspot.sql.quantiles import QUANTILES
-from dataspot.sql.tree import Fold, columns_of
+from dataspot.sql.tree import AggregateCall, columns_of
 from dataspot.values.arrays import whole
 
 _LEAST_MEMORY, _LEAST_BUFFER = 10**6, 4 * 10**6
@@ -39,12 +39,12 @@ _SORTED_AT_ONCE = 1 << 18
 """Past so many terms, sorting them all takes longer than a second pass."""
 
 
-def is_holistic(call: Fold) -> bool:
+def is_holistic(call: AggregateCall) -> bool:
     return call.function in QUANTILES or (call.distinct and call.function not in folds.EXTREMES)
 
 
 def holistic_result(
-    side: Side, grouper: Grouper, call: Fold, grouped: Grouped, max_memory: int
+    side: Side, grouper: Grouper, call: AggregateCall, grouped: Grouped, max_memory: int
 ) -> Steps[pa.Array]:
     """The call's result in each of the groups, which an earlier pass or metadata has found."""
     dataset, columns, sizes = side.dataset, grouper.reading([call]), grouped.rows
@@ -89,7 +89,7 @@ def _lookup(side: Side, grouper: Grouper, keys: Rows) -> tuple[KeyIndex | None, 
 @dataclass(frozen=True)
 class _Terms:
     grouper: Grouper
-    call: Fold
+    call: AggregateCall
     index: KeyIndex | None
     group_of_file: np.ndarray
 

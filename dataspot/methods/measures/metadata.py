@@ -15,14 +15,14 @@ from dataspot.formats.base import Claims
 from dataspot.methods.measures.states import Grouped, Grouper, file_keys, with_empty_groups
 from dataspot.methods.scope import Side
 from dataspot.sql import folds
-from dataspot.sql.tree import Fold, columns_of, literal
+from dataspot.sql.tree import AggregateCall, columns_of, literal
 from dataspot.sql.values import load
 from dataspot.values.arrays import blank_table
 from dataspot.values.families import family
 from dataspot.values.intervals import INTERVAL
 from dataspot.values.times import tick
 
-COUNT_ROWS = Fold("count", literal(True))
+COUNT_ROWS = AggregateCall("count", literal(True))
 
 
 class Settled(NamedTuple):
@@ -32,7 +32,7 @@ class Settled(NamedTuple):
 
 
 def from_metadata(
-    side: Side, grouper: Grouper, calls: Sequence[Fold], trust_statistics: bool
+    side: Side, grouper: Grouper, calls: Sequence[AggregateCall], trust_statistics: bool
 ) -> Settled | None:
     """None unless metadata gives every group's rows, and the state of every call."""
     dataset = side.dataset
@@ -55,13 +55,13 @@ def from_metadata(
     return Settled(partial(with_empty_groups, side, grouper, calls, pieces), assumed)
 
 
-def _counted(side: Side, grouper: Grouper, calls: Sequence[Fold]) -> Grouped:
+def _counted(side: Side, grouper: Grouper, calls: Sequence[AggregateCall]) -> Grouped:
     rows = np.array([side.dataset.rows])
     keys = file_keys(side, grouper, np.zeros(1, np.int64))
     return Grouped(keys, rows, [{"count": pa.array(rows)} for _ in calls])
 
 
-def _from_folders(dataset: Dataset, grouper: Grouper, call: Fold) -> folds.State | None:
+def _from_folders(dataset: Dataset, grouper: Grouper, call: AggregateCall) -> folds.State | None:
     """A state for each unit, if all its rows give the call the same term."""
     columns, count = columns_of(call.inputs), len(dataset.units)
     stored = dataset.stored(columns) or any(p.stores(n) for n in columns for p in dataset.parts)
@@ -73,7 +73,7 @@ def _from_folders(dataset: Dataset, grouper: Grouper, call: Fold) -> folds.State
     return state | {"count": pa.array(state["count"].to_numpy() * dataset.unit_rows)}
 
 
-def _from_statistics(side: Side, call: Fold) -> folds.State | None:
+def _from_statistics(side: Side, call: AggregateCall) -> folds.State | None:
     dataset, name = side.dataset, call.column
     if name is None or call.where or call.function not in ("count", "min", "max"):
         return None

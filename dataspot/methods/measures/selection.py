@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from dataspot.keys.codec import encode
 from dataspot.requests import Steps, ready
 from dataspot.sql import quantiles
-from dataspot.sql.tree import Fold
+from dataspot.sql.tree import AggregateCall
 from dataspot.values.arrays import as_mask
 
 LEAST_SAMPLE = 256
@@ -89,7 +89,7 @@ def sortable(values: pa.Array) -> pa.Array:
 
 
 def select(
-    call: Fold,
+    call: AggregateCall,
     no_terms: pa.Array,
     sizes: np.ndarray,
     budget: int,
@@ -144,7 +144,7 @@ def select(
 
 
 def select_among(
-    call: Fold,
+    call: AggregateCall,
     no_terms: pa.Array,
     sizes: np.ndarray,
     budget: int,

@@ -17,7 +17,7 @@ from dataspot.methods.scope import Scope, Side
 from dataspot.requests import Scan, Steps
 from dataspot.sql import folds
 from dataspot.sql.evaluation import Batch, explained
-from dataspot.sql.tree import Fold, columns_of
+from dataspot.sql.tree import AggregateCall, columns_of
 from dataspot.values.arrays import blank_table
 
 MAX_GROUPS = 1_000_000
@@ -53,11 +53,13 @@ class Grouper:
         )
         return cls(text, side.scope, own_codec(dataset.schema, per), by_file)
 
-    def reading(self, calls: Sequence[Fold]) -> tuple[str, ...]:
+    def reading(self, calls: Sequence[AggregateCall]) -> tuple[str, ...]:
         inputs = columns_of(node for call in calls for node in call.inputs)
         return self.scope.reading([*inputs, *(() if self.by_file else self.key.columns)])
 
-    def terms(self, call: Fold, table: pa.Table, groups: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    def terms(
+        self, call: AggregateCall, table: pa.Table, groups: np.ndarray
+    ) -> tuple[pa.Array, np.ndarray]:
         """The values that the aggregate takes, and the group of each."""
         with explained(self.text, table.schema):
             rows = Batch.of(table, columns_of(call.inputs), self.scope.timezone)
@@ -73,7 +75,7 @@ class Grouper:
         groups, firsts = number_keys(self.key(live.table))
         return live.select(self.key.columns).take(firsts), groups
 
-    def start(self, calls: Sequence[Fold], rows: Rows) -> list[Grouped]:
+    def start(self, calls: Sequence[AggregateCall], rows: Rows) -> list[Grouped]:
         live = self.scope.live(rows)
         if not len(live):
             return []
@@ -84,17 +86,21 @@ class Grouper:
         sizes = next((c for c in counts if c.sum() == len(live)), None)
         return [Grouped(keys, np.bincount(groups) if sizes is None else sizes, states)]
 
-    def state(self, call: Fold, table: pa.Table, groups: np.ndarray, count: int) -> folds.State:
+    def state(
+        self, call: AggregateCall, table: pa.Table, groups: np.ndarray, count: int
+    ) -> folds.State:
         with explained(self.text, table.schema):
             return folds.start(call.function, *self.terms(call, table, groups), count)
 
-    def merge(self, calls: Sequence[Fold], lists: Sequence[list[Grouped]]) -> list[Grouped]:
+    def merge(
+        self, calls: Sequence[AggregateCall], lists: Sequence[list[Grouped]]
+    ) -> list[Grouped]:
         pieces = [piece for some in lists for piece in some]
         while len(pieces) > 1:  # A few at a time, since merging copies them.
             pieces = [self._merged(calls, pieces[:_MERGED_AT_ONCE]), *pieces[_MERGED_AT_ONCE:]]
         return pieces
 
-    def _merged(self, calls: Sequence[Fold], pieces: Sequence[Grouped]) -> Grouped:
+    def _merged(self, calls: Sequence[AggregateCall], pieces: Sequence[Grouped]) -> Grouped:
         keys = Rows.concat([piece.keys for piece in pieces])
         groups, firsts = self._numbered(keys)
         if len(firsts) > MAX_GROUPS:
@@ -116,7 +122,7 @@ class Grouper:
         return number_keys(self.key(keys.table) or [pa.array(np.zeros(len(keys), np.int64))])
 
 
-def scan_groups(side: Side, grouper: Grouper, calls: Sequence[Fold]) -> Steps[Grouped]:
+def scan_groups(side: Side, grouper: Grouper, calls: Sequence[AggregateCall]) -> Steps[Grouped]:
     step, merge = partial(grouper.start, calls), partial(grouper.merge, calls)
     pieces = yield from Scan(side.dataset, grouper.reading(calls), step, merge)
     if grouper.by_file:
@@ -125,7 +131,7 @@ def scan_groups(side: Side, grouper: Grouper, calls: Sequence[Fold]) -> Steps[Gr
 
 
 def with_empty_groups(
-    side: Side, grouper: Grouper, calls: Sequence[Fold], pieces: list[Grouped]
+    side: Side, grouper: Grouper, calls: Sequence[AggregateCall], pieces: list[Grouped]
 ) -> Grouped:
     """Merges the pieces. A folder is a group even without rows, and so is a whole dataset."""
     nothing = Rows.empty(side.dataset.schema, grouper.reading(calls)).table

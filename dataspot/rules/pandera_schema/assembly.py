@@ -22,8 +22,8 @@ from dataspot.requests import Steps, Want, ready
 from dataspot.rules.pandera_schema.advisories import advisory, warned
 from dataspot.rules.pandera_schema.binding import bind
 from dataspot.rules.pandera_schema.declared import (
-    Component,
     Obstacle,
+    SchemaPart,
     Vouched,
     label_of,
     left_to_pandera,
@@ -34,7 +34,7 @@ from dataspot.rules.pandera_schema.declared import (
 )
 from dataspot.rules.pandera_schema.delegation import validate_whole
 from dataspot.rules.pandera_schema.dtypes import is_category, judges_values
-from dataspot.rules.pandera_schema.fields import Field
+from dataspot.rules.pandera_schema.fields import BoundColumn
 from dataspot.rules.pandera_schema.hunting import Contradictions
 from dataspot.rules.pandera_schema.judge import Judge, Test
 from dataspot.rules.pandera_schema.keys import unique_check, unique_keys
@@ -143,7 +143,7 @@ class _Assembly:
             return True
         return dtype is not None and (judges_values(dtype) or self._layout.is_untyped(match))
 
-    def _rows(self, side: Side, fields: Sequence[Field], warnings: bool) -> Check:
+    def _rows(self, side: Side, fields: Sequence[BoundColumn], warnings: bool) -> Check:
         owners = [self._layout.components[field.match.component] for field in fields]
         chosen = [
             (Test(at, number, label_of(None if at is None else fields[at].name, check)), check)
@@ -192,7 +192,7 @@ class _Assembly:
         return advisory(check, goal)
 
 
-def _named(check: Check, fields: Sequence[Field] = ()) -> Check:
+def _named(check: Check, fields: Sequence[BoundColumn] = ()) -> Check:
     hints = (f" (some text in {f.name!r} does not fit. {f.hint})" for f in fields if f.hint)
     check.name, check.fault = "rows", "failing the schema" + next(hints, "")
     return check
@@ -212,7 +212,7 @@ def _first_rows(dataset: Dataset) -> dict[int, int]:
     return dict(zip((p.number for p in dataset.parts), accumulate(sizes, initial=0), strict=False))
 
 
-def _work(owners: Sequence[Component], checks: Sequence[tuple[Test, Any]]) -> float:
+def _work(owners: Sequence[SchemaPart], checks: Sequence[tuple[Test, Any]]) -> float:
     work = 0.0
     for owner in owners:
         by_value = owner.dtype is not None and judges_values(owner.dtype)

@@ -18,9 +18,9 @@ from dataspot.formats.text.spelling import Spelling
 from dataspot.methods.scope import Scope, Side, open_sides
 from dataspot.requests import Fold, Steps, Want
 from dataspot.rules.pandera_schema.coercion import NO_MOMENT, date_format, reads_moments
-from dataspot.rules.pandera_schema.declared import Component
+from dataspot.rules.pandera_schema.declared import SchemaPart
 from dataspot.rules.pandera_schema.dtypes import is_category, stored_type
-from dataspot.rules.pandera_schema.fields import Field
+from dataspot.rules.pandera_schema.fields import BoundColumn
 from dataspot.rules.pandera_schema.matching import ColumnMatches, Match
 from dataspot.values.categories import has_own_order
 from dataspot.values.families import is_text
@@ -31,7 +31,7 @@ from dataspot.values.parsing import parse_text
 
 def bind(
     want: Want, layout: ColumnMatches, matches: Sequence[Match]
-) -> Steps[tuple[Side, Want, list[Field]]]:
+) -> Steps[tuple[Side, Want, list[BoundColumn]]]:
     """The side that has these columns, the want that opens it, and a field for each match."""
     columns = tuple(dict.fromkeys(match.column for match in matches if match.column is not None))
     want = replace(want, columns=columns, optional=columns)
@@ -63,25 +63,25 @@ def _leaves_order_open(dtype: Any) -> bool:
     return dtype is None or (is_category(dtype) and dtype.categories is None)
 
 
-def _field(match: Match, component: Component, dataset: Dataset) -> Field:
+def _field(match: Match, component: SchemaPart, dataset: Dataset) -> BoundColumn:
     dtype = component.dtype
     if dtype is None or match.column is None or component.declared.parsers:
-        return Field(match, component.coerce)
+        return BoundColumn(match, component.coerce)
     column, wanted = dataset.schema.field(match.column), stored_type(dtype)
     if wanted is not None and not is_category(dtype):
         same = column.type == wanted or (is_text(column.type) and is_text(wanted))
         if same and not pa.types.is_temporal(wanted) and not component.has_default:
-            return Field(match)
+            return BoundColumn(match)
     untyped = not dataset.seekable or dataset.is_partition(match.column)
     if not untyped or wanted is None or pa.types.is_null(column.type):
-        return Field(match, component.coerce)
+        return BoundColumn(match, component.coerce)
     hint = None if is_text(wanted) else _csv_hint(column)
     if component.coerce or column.type == wanted:
-        return Field(match, component.coerce, hint=hint)
-    return Field(match, spelling=_spelling(dataset, match.column), hint=hint)
+        return BoundColumn(match, component.coerce, hint=hint)
+    return BoundColumn(match, spelling=_spelling(dataset, match.column), hint=hint)
 
 
-def _wants_text(layout: ColumnMatches, field: Field) -> bool:
+def _wants_text(layout: ColumnMatches, field: BoundColumn) -> bool:
     dtype = layout.components[field.match.component].dtype
     wanted = None if dtype is None else stored_type(dtype)
     return wanted is not None and is_text(wanted) and field.match.column is not None
@@ -107,7 +107,7 @@ def _csv_hint(column: pa.Field) -> str | None:
     return hint
 
 
-def _needs_date_format(field: Field, component: Component, dataset: Dataset) -> bool:
+def _needs_date_format(field: BoundColumn, component: SchemaPart, dataset: Dataset) -> bool:
     if not field.coerce or field.match.column is None or component.declared.parsers:
         return False
     return reads_moments(component.dtype) and is_text(dataset.schema.field(field.name).type)

@@ -62,7 +62,7 @@ def load_schema(origin: UserCode) -> Any:
 
 
 @dataclass(frozen=True)
-class Component:
+class SchemaPart:
     """A column, a pattern of columns or a level of the index, with what it inherits."""
 
     name: Any
@@ -77,7 +77,7 @@ class Component:
         return pd.isna(self.declared.default) is not True
 
 
-def components(schema: Any) -> list[Component]:
+def components(schema: Any) -> list[SchemaPart]:
     """The last stands for the columns that the schema does not list.
 
     Workers import the schema anew, and one that is built from a set comes out in another order.
@@ -86,14 +86,14 @@ def components(schema: Any) -> list[Component]:
     for name, column in sorted(schema.columns.items(), key=lambda item: str(item[0])):
         dtype = schema.dtype or column.dtype
         coerce = dtype is not None and (column.coerce or schema.coerce)
-        found.append(Component(name, column, dtype, coerce))
+        found.append(SchemaPart(name, column, dtype, coerce))
     for level, index in enumerate(levels(schema)):
         inherited = schema.coerce or _coerces_every_level(schema.index)
         coerce = index.dtype is not None and (index.coerce or inherited)
-        found.append(Component(index.name, index, index.dtype, coerce, level))
+        found.append(SchemaPart(index.name, index, index.dtype, coerce, level))
     dtype = schema.dtype if schema.coerce or not schema.columns else None
     other = pdr.Column(nullable=dtype is None or bool(schema.columns), required=False)
-    return [*found, Component(None, other, dtype, dtype is not None and schema.coerce)]
+    return [*found, SchemaPart(None, other, dtype, dtype is not None and schema.coerce)]
 
 
 def levels(schema: Any) -> list[Any]:

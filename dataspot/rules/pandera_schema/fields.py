@@ -15,7 +15,7 @@ from pandera.engines import pandas_engine
 from dataspot.errors import DataspotError, ValueInDataError
 from dataspot.formats.text.spelling import Spelling, is_number
 from dataspot.rules.pandera_schema.coercion import coerced
-from dataspot.rules.pandera_schema.declared import Component
+from dataspot.rules.pandera_schema.declared import SchemaPart
 from dataspot.rules.pandera_schema.dtypes import (
     in_declared_order,
     is_category,
@@ -32,7 +32,7 @@ from dataspot.values.parsing import parse_text
 
 
 @dataclass(frozen=True)
-class Field:
+class BoundColumn:
     """How one column is read for one component. Holds no user code, so it travels as it is."""
 
     match: Match
@@ -66,7 +66,9 @@ def blaming(what: str) -> Iterator[None]:
         raise ValueInDataError(cause, None, hint, raised) from None
 
 
-def prepared(column: pa.Array, field: Field, component: Component) -> tuple[pd.Series, np.ndarray]:
+def prepared(
+    column: pa.Array, field: BoundColumn, component: SchemaPart
+) -> tuple[pd.Series, np.ndarray]:
     """The values that are not null, labelled by row, and a mask of rows not of the dtype."""
     dtype, misfits = component.dtype, np.zeros(len(column), bool)
     wanted = None if dtype is None else stored_type(dtype)
@@ -121,7 +123,7 @@ def _spelt(
     return values, as_mask(values.is_null()) & as_mask(text.is_valid())
 
 
-def _parsed(values: pd.Series, field: Field, component: Component) -> pd.Series:
+def _parsed(values: pd.Series, field: BoundColumn, component: SchemaPart) -> pd.Series:
     """Nulls go through apart, so that they cannot change the dtype of the other values."""
     pieces = []
     for piece in (without_nulls(values), values[values.isna()]):

@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from dataspot.rules.pandera_schema.declared import Component, builtin_name
-from dataspot.rules.pandera_schema.fields import Field
+from dataspot.rules.pandera_schema.declared import SchemaPart, builtin_name
+from dataspot.rules.pandera_schema.fields import BoundColumn
 from dataspot.values.families import family
 
 Limit = tuple[Callable[[Any, Any], bool], Any]
@@ -22,7 +22,7 @@ Limit = tuple[Callable[[Any, Any], bool], Any]
 
 class Contradictions:
     def __init__(
-        self, fields: Sequence[Field], components: Sequence[Component], schema: pa.Schema
+        self, fields: Sequence[BoundColumn], components: Sequence[SchemaPart], schema: pa.Schema
     ) -> None:
         self._never_null: set[str] = set()
         self._limits: dict[str, list[Limit]] = defaultdict(list)

@@ -14,14 +14,14 @@ from dataspot.datasets.rows import ROW_BITS, Rows
 from dataspot.errors import ConfigError
 from dataspot.methods.row_check import Faults
 from dataspot.rules.pandera_schema.declared import (
-    Component,
+    SchemaPart,
     builtin_name,
     components,
     is_known_row_wise,
     load_schema,
 )
 from dataspot.rules.pandera_schema.dtypes import cannot_be_null
-from dataspot.rules.pandera_schema.fields import Field, blaming, prepared, spread
+from dataspot.rules.pandera_schema.fields import BoundColumn, blaming, prepared, spread
 from dataspot.usercode import UserCode
 from dataspot.values.arrays import whole
 
@@ -38,7 +38,7 @@ class Test:
 @dataclass(frozen=True)
 class Judge:
     origin: UserCode
-    fields: Sequence[Field]
+    fields: Sequence[BoundColumn]
     tests: Sequence[Test]
     checks_types: bool = True
     """Whether nulls and values of another type are faults too."""
@@ -79,7 +79,7 @@ class Judge:
 class _Batch:
     """Rows as pandas values, labelled by their place in the batch."""
 
-    def __init__(self, judge: Judge, all_components: list[Component], rows: Rows) -> None:
+    def __init__(self, judge: Judge, all_components: list[SchemaPart], rows: Rows) -> None:
         self._judge, self._rows = judge, rows
         self.owners = [all_components[field.match.component] for field in judge.fields]
         self.reasons: dict[str, np.ndarray] = {}
@@ -112,7 +112,7 @@ class _Batch:
             subject.index = self._row_numbers()[at]
         return subject, at
 
-    def _add(self, field: Field, component: Component) -> None:
+    def _add(self, field: BoundColumn, component: SchemaPart) -> None:
         name, rows = field.match.column, self._rows
         column = pa.array(self._row_numbers()) if name is None else whole(rows.table[name])
         values, misfits = prepared(column, field, component)

@@ -19,7 +19,7 @@ from dataspot.methods.scope import open_sides
 from dataspot.methods.uniqueness import UniqueCheck
 from dataspot.requests import Steps, Want
 from dataspot.rules.pandera_schema.declared import components, load_schema
-from dataspot.rules.pandera_schema.fields import Field, prepared
+from dataspot.rules.pandera_schema.fields import BoundColumn, prepared
 from dataspot.rules.pandera_schema.matching import ColumnMatches, Match
 from dataspot.usercode import UserCode
 from dataspot.values.parsing import only_where
@@ -44,7 +44,7 @@ def unique_keys(schema: Any, layout: ColumnMatches) -> Iterator[list[Match]]:
 
 
 def unique_check(
-    origin: UserCode, layout: ColumnMatches, want: Want, fields: Sequence[Field]
+    origin: UserCode, layout: ColumnMatches, want: Want, fields: Sequence[BoundColumn]
 ) -> Steps[Check]:
     names = tuple(field.name for field in fields)
     without = frozenset.intersection(*(field.match.lacking for field in fields))
@@ -78,7 +78,7 @@ def _as_stored(column: pa.Array) -> Keys:
     return encode(column)
 
 
-def _as_prepared(origin: UserCode, field: Field, column: pa.Array) -> Keys:
+def _as_prepared(origin: UserCode, field: BoundColumn, column: pa.Array) -> Keys:
     """As text, the one type that all batches share. A value not of the dtype is kept as read."""
     component = components(load_schema(origin))[field.match.component]
     values, misfits = prepared(column, field, component)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.reading import Part
 from dataspot.errors import ConfigError, suggest
-from dataspot.rules.pandera_schema.declared import Component, components
+from dataspot.rules.pandera_schema.declared import SchemaPart, components
 from dataspot.rules.pandera_schema.dtypes import stores
 from dataspot.values.fields import own_columns
 
@@ -95,7 +95,7 @@ class ColumnMatches:
                 if action == "warn" and files:
                     yield f"{component.name}: on_missing", files
 
-    def _index_column(self, component: Component) -> str | None:
+    def _index_column(self, component: SchemaPart) -> str | None:
         if component.name is not None:
             return str(component.name)
         stored = (f"__index_level_{component.level}__", "__null_dask_index__")
@@ -117,7 +117,7 @@ class ColumnMatches:
             return [Match(number, name, self._lacking(name)) for name in found]
         return [Match(number, component.name)]
 
-    def _matching(self, component: Component, names: list[str]) -> list[str]:
+    def _matching(self, component: SchemaPart, names: list[str]) -> list[str]:
         if not component.declared.regex:
             return [name for name in names if name == component.name]
         try:
