@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
@@ -22,6 +23,9 @@ def read_document(path: Path) -> Node:
     try:
         return read_tree(path, _CONFIG)
     except OSError as error:
+        if re.match(r"(?i)(postgres|sqlite)[\w+]*:/", str(path)):  # It may hold a password.
+            hint = "Write one with: dataspot init URL --with table=NAME"
+            raise ConfigError("a database's URL is no config", hint=hint) from None
         cause = f"cannot read the config: {error.strerror}"
         raise ConfigError(cause, str(path), "Check the path.") from None
 

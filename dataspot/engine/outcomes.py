@@ -6,6 +6,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from dataspot.engine import group_outcomes, phrasing
 from dataspot.engine.blame import blaming_copies
 from dataspot.engine.rounds import Runner
 from dataspot.engine.suite import Entry
-from dataspot.errors import ConfigError, OverBudget, ValueInDataError
+from dataspot.errors import ConfigError, DataError, OverBudget, ValueInDataError
 from dataspot.methods.check import Check, Goal, Measurement
 from dataspot.methods.tally import MAX_EXAMPLES, Example
 from dataspot.methods.top_values import TOP_VALUES
@@ -103,10 +104,16 @@ def _graded(entry: Entry, result: RuleResult, measured: Sequence[Measured]) -> R
 
 
 def _rows(dataset: Dataset, runner: Runner) -> int | None:
-    """A large table's rows are not counted just for the report, but a scan has counted them."""
+    """A large table's count is given only where the rule scanned each of its datasets.
+
+    A scan in this process has counted the rows. After one elsewhere, a count costs little more.
+    """
     if dataset.table is None or dataset.table.known_rows is not None:
         return dataset.rows
-    return dataset.table.counted_rows if runner.linear_passes else None
+    if runner.error is None and runner.linear_passes >= len({d.name for d in runner.datasets}):
+        with suppress(DataError):  # The verdict does not depend on it.
+            return dataset.rows
+    return None
 
 
 def error_text(entry: Entry, error: Exception) -> str:

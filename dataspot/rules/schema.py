@@ -81,6 +81,8 @@ class Schema(Rule):
         if not faults and not dataset.seekable:
             misfits = yield from self._misfits(context, dataset)
             faults += misfits.examples
+        elif not faults and dataset.table is not None:
+            yield from self._read_declared(context, dataset)
         remark = f"these columns and types are in {figures.count(len(dataset.parts), 'file')}"
         if dataset.table is not None:
             remark = "the table has these columns and types"
@@ -117,6 +119,12 @@ class Schema(Rule):
             for name in own_columns(stored):
                 if name not in expected:
                     yield f"column {name!r} is not expected"
+
+    def _read_declared(self, context: Context, dataset: Dataset) -> Steps[None]:
+        """Only reading shows that a table's column has the type that `types` gives it."""
+        if columns := [name for name in self.subject if name in dataset.source.format.declared]:
+            (side,) = yield from open_sides(Want(context.dataset, columns))
+            yield from Scan(side.dataset, columns, len, sum)
 
     def _misfits(self, context: Context, dataset: Dataset) -> Steps[ViolationCount]:
         """Text files have no types, so every value must be readable as the stated one."""

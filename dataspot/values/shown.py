@@ -12,6 +12,7 @@ from dataspot.values.arrays import whole
 from dataspot.values.families import family, is_text
 from dataspot.values.intervals import INTERVAL, in_words
 from dataspot.values.plain import plain
+from dataspot.values.times import tick, ticks
 
 MAX_SHOWN_CHARACTERS = 200
 
@@ -21,7 +22,9 @@ def shown(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     kind = family(column.type)
     if is_text(column.type):
         values = [v if v is None else v.decode(errors="replace") for v in plain(column)]
-    elif kind in ("instant", "time") or pa.types.is_decimal(column.type):
+    elif kind == "instant":
+        values = _moments(whole(column))
+    elif kind == "time" or pa.types.is_decimal(column.type):
         values = column.cast(pa.string()).to_pylist()
     elif column.type == INTERVAL:
         values = [v if v is None else in_words(v) for v in column.to_pylist()]
@@ -33,6 +36,14 @@ def shown(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     else:
         values = column.to_pylist()
     return [_strict(value) for value in values]
+
+
+def _moments(column: pa.Array) -> list[str | None]:
+    """PostgreSQL's and DuckDB's infinities are the type's greatest value and its negative."""
+    last = 2 ** (column.type.bit_width - 1) - 1
+    names = {last: "infinity", -last: "-infinity"} if tick(column.type) > 1 else {}
+    pairs = zip(ticks(column).to_pylist(), column.cast(pa.string()).to_pylist(), strict=True)
+    return [names.get(number, text) for number, text in pairs]
 
 
 def _nested(row: pa.Array) -> Any:

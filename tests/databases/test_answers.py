@@ -182,6 +182,6 @@ def test_processes_give_the_results_of_threads(shop):
         rules = "unique: k", "references: k, to: b", "range: x, max: 500, mode: sample"
         with patched({"FEW_ADDRESSES": 100, "_SMALLEST_TASK": 1}):
             report = shop.run(*rules, scheduler=scheduler)
-        return [(r.verdict, r.lower, r.upper, r.witnesses) for r in report.rules]
+        return [(r.verdict, r.lower, r.upper, r.rows, r.witnesses) for r in report.rules]
 
     assert results("processes") == results("threads")

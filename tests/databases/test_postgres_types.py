@@ -91,6 +91,8 @@ def test_infinities_equal_those_that_duckdb_writes(postgres, type_):
         copied.write_parquet(str(postgres.folder / "b.parquet"))
     postgres.datasets["b"] = {"path": "b.parquet"}
     assert postgres.violations("set_equal: k, to: b") == [0]
+    witnesses = postgres.check("range: k, min: 0001-01-01, max: 2030-01-01").witnesses
+    assert {witness.values["k"] for witness in witnesses} == {"infinity", "-infinity"}
 
 
 @pytest.mark.parametrize(

@@ -122,6 +122,15 @@ def test_the_file_and_its_folder_stay_as_they_are(sqlite, journal):
 def test_declared_types_parse_text(sqlite):
     column(sqlite, "TEXT", ["'10'", "'9'"])
     assert sqlite.violations("range: k, max: 9", types={"k": "int64"}) == [1]
+    assert sqlite.check("schema: {k: int64}", types={"k": "int64"}).verdict == "pass"
+    sqlite.insert("a", [("ten",)])
+    assert "'ten'" in sqlite.check("schema: {k: int64}", types={"k": "int64"}).message
+
+
+def test_a_url_in_place_of_a_config_is_not_quoted():
+    with pytest.raises(dataspot.ConfigError, match="is no config") as raised:
+        dataspot.validate("postgresql://owner:s3cret@127.0.0.1/shop")
+    assert "s3cret" not in str(raised.value)
 
 
 @pytest.mark.parametrize(

@@ -145,11 +145,6 @@ class Table(ABC):
                 self.note_count(unit, self._count(*unit))
         return sum(self._counts.values())
 
-    @property
-    def counted_rows(self) -> int | None:
-        """`rows`, if this process has it without further reading."""
-        return self.rows if len(self._counts) == len(self.units) else None
-
     def note_count(self, unit: Span, rows: int) -> None:
         self._counts[unit] = rows
 
