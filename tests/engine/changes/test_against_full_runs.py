@@ -16,7 +16,7 @@ import dataspot
 RULES = {
     "range": [{"range": "k", "min": 0}, {"range": "k", "min": "${LEAST}"}],
     "narrow": [{"not_null": "k", "where": "v = 1"}, {"range": "k", "min": 0, "where": "v = 1"}],
-    "typed": [{"expression": "CAST(v AS VARCHAR) IN ('0', '1')"}, {"schema": {"v": "int"}}],
+    "typed": [{"expression": "CAST(v AS VARCHAR) <> '1.0'"}, {"schema": {"v": "int"}}],
     "unique": [{"unique": "k"}, {"unique": "k", "nulls": "value"}, {"unique": "k", "per": "v"}],
     "parent": [{"references": "v", "to": "b"}, {"references": "v", "to": "b", "per": "v"}],
     "self": [{"references": "v", "to": "a", "to_columns": "k"}, {"references": "k", "to": "a"}],
@@ -24,11 +24,12 @@ RULES = {
     "counted": [{"range": "v", "max": 0, "max_violations": 2}, {"sorted": "k"}],
     "tolerant": [{"range": "v", "max": 0, "tolerance": 0.5}, {"unique": "v", "tolerance": 0.7}],
 }
-FILES = st.sampled_from([f"{name}/{n}.parquet" for name in "aab" for n in range(4)])
 # Most keys are fresh, or else few rules would pass and leave something to build on.
-KEYS = st.sampled_from(["fresh"] * 12 + [None, None, -1, 0, 1, 1, 10, 11])
-ROWS = st.lists(st.tuples(KEYS, st.sampled_from([0, 0, 0, 0, 1, 1, None, 2])), max_size=3)
-TYPES = st.sampled_from([pa.int64()] * 12 + [pa.int32(), pa.float64()])
+KEYS = st.sampled_from(["fresh", 1, "fresh", None, "fresh", 0, "fresh", -1, "fresh", 11])
+ROWS = st.lists(
+    st.tuples(KEYS, st.sampled_from([0, 0, 0, 0, 1, 1, None, 2])), min_size=1, max_size=3
+)
+TYPES = st.sampled_from([pa.int64(), pa.float64(), pa.int64(), pa.int32(), pa.int64()])
 
 
 class Lake(RuleBasedStateMachine):
@@ -59,26 +60,31 @@ class Lake(RuleBasedStateMachine):
         table = pa.table({"k": pa.array(keys, pa.int64()), "v": values})
         pq.write_table(table, self.root / name, row_group_size=2, compression="none")
 
-    @rule(dataset=st.sampled_from("aaab"), rows=ROWS, type=TYPES)
+    @rule(dataset=st.sampled_from("aba"), rows=ROWS, type=TYPES)
     def append(self, dataset, rows, type):
         self.write(f"{dataset}/load {len(self.reports)}.parquet", rows, type)
         self.compare()
 
-    @rule(name=FILES, rows=ROWS, type=TYPES, keep_time=st.booleans(), look=st.booleans())
-    def rewrite(self, name, rows, type, keep_time, look):
+    def files(self):
+        return sorted(str(path.relative_to(self.root)) for path in self.root.glob("*/*"))
+
+    @precondition(files)
+    @rule(data=st.data(), rows=ROWS, type=TYPES, keep_time=st.booleans(), look=st.booleans())
+    def rewrite(self, data, rows, type, keep_time, look):
+        name = data.draw(st.sampled_from(self.files()))
         path = self.root / name
-        before = path.stat() if path.exists() else None
+        before = path.stat()
         self.write(name, rows, type)
-        if before and keep_time:
+        if keep_time:
             os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
         if look:
             self.compare()
 
-    @rule(name=FILES)
-    def delete(self, name):
-        if (self.root / name).exists():
-            (self.root / name).unlink()
-            self.compare()
+    @precondition(files)
+    @rule(data=st.data())
+    def delete(self, data):
+        (self.root / data.draw(st.sampled_from(self.files()))).unlink()
+        self.compare()
 
     @rule(id=st.sampled_from(list(RULES)), least=st.integers(0, 1))
     def edit(self, id, least):
@@ -111,4 +117,4 @@ class Lake(RuleBasedStateMachine):
 
 
 TestLake = Lake.TestCase
-TestLake.settings = settings(max_examples=25, stateful_step_count=12)
+TestLake.settings = settings(max_examples=45, stateful_step_count=8)

@@ -101,6 +101,12 @@ def test_a_load_with_no_row_in_scope_passes_unless_no_other_has_one(lake, chain)
     assert (result.verdict, result.scope, result.rows) == ("inconclusive", "all", 4)
 
 
+def test_a_new_file_without_rows_passes(lake, chain):
+    again = chain(*RULES)
+    lake.write({"a/part.2.parquet": {"k": pa.array([], pa.int64())}})
+    assert outcomes(again()) == ["pass changes"] * 4
+
+
 def test_pruned_partitions_are_no_changes(lake, chain):
     lake.write({"d/day=1/f.parquet": [1], "d/day=2/f.parquet": [2]}).configure(path="d")
     again = chain("unique: k, where: day > 1")
