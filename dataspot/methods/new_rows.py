@@ -61,18 +61,18 @@ class NewKeysCheck(Check):
         """`old` is None if statistics show that no old row has a new key."""
         self.side, self.columns = among_new.side, among_new.columns
         self.exact_method = among_new.exact_method
-        self._among_new, self._old = among_new, old
+        self._among_new, self.other = among_new, old
         self._codec = own_codec(self.side.dataset.schema, self.columns)
 
     def exact_estimate(self) -> Estimate:
         estimate = self._among_new.exact_estimate()
-        if self._old is None:
+        if self.other is None:
             return estimate
-        search = _search_estimate(self.side, self._codec, self._old, self._codec, self.columns)
+        search = _search_estimate(self.side, self._codec, self.other, self._codec, self.columns)
         return estimate + scan_estimate(self.side, self.columns) + search
 
     def exact(self) -> Steps[Measurement]:
-        old, codec, scope, every_row = self._old, self._codec, self.side.scope, EveryRow()
+        old, codec, scope, every_row = self.other, self._codec, self.side.scope, EveryRow()
         self._among_new.report_to([*{*scope.sinks, every_row}])
         among_new = yield from self._among_new.exact()
         if old is None:
@@ -92,8 +92,8 @@ class NewKeysCheck(Check):
     def samplers(self, goal: Goal) -> Steps[list[Sampler]]:
         new = yield from Finder.survey(self.side, self._codec, self.columns, distinct=True)
         old = None
-        if self._old is not None:
-            old = yield from Finder.survey(self._old, self._codec, self.columns, distinct=True)
+        if self.other is not None:
+            old = yield from Finder.survey(self.other, self._codec, self.columns, distinct=True)
         return [_NewKeySampler(goal, new, old)]
 
 

@@ -24,27 +24,27 @@ RULES = {
     "counted": [{"range": "v", "max": 0, "max_violations": 2}, {"sorted": "k"}],
     "tolerant": [{"range": "v", "max": 0, "tolerance": 0.5}, {"unique": "v", "tolerance": 0.7}],
 }
-# Most keys are fresh, or else few rules would pass and leave something to build on.
-KEYS = st.sampled_from(["fresh", 1, "fresh", None, "fresh", 0, "fresh", -1, "fresh", 11])
-ROWS = st.lists(
-    st.tuples(KEYS, st.sampled_from([0, 0, 0, 0, 1, 1, None, 2])), min_size=1, max_size=3
-)
-TYPES = st.sampled_from([pa.int64(), pa.float64(), pa.int64(), pa.int32(), pa.int64()])
+# Most rows are good, or else few rules would pass and leave something to build on.
+KEYS = ["fresh"] * 8 + [None, -1, 0, 1, 11]
+VALUES = [0, 0, 0, 0, 1, 1, None, 2]
+TYPES = [pa.int64()] * 5 + [pa.int32(), pa.float64()]
 
 
 class Lake(RuleBasedStateMachine):
+    """Hypothesis picks the steps. Their contents come from a seed, which varies them more."""
+
     def __init__(self):
         super().__init__()
         self.folder = tempfile.TemporaryDirectory()
         self.root, self.next_key, self.reports = Path(self.folder.name), 10, []
-        self.chosen, self.least = dict.fromkeys(RULES, 0), 0
 
     def teardown(self):
         self.folder.cleanup()
 
-    @initialize(chosen=st.fixed_dictionaries(dict.fromkeys(RULES, st.integers(0, 2))))
-    def start(self, chosen):
-        self.chosen = chosen
+    @initialize(random=st.randoms(use_true_random=True))
+    def start(self, random):
+        self.random, self.least = random, 0
+        self.chosen = {id: random.randrange(6) for id in RULES}
         self.write("a/1.parquet", [(0, 0), ("fresh", 0)])
         self.write("a/2.parquet", [(1, 1), ("fresh", 0)])
         self.write("a/3.parquet", [("fresh", 0)])
@@ -60,38 +60,40 @@ class Lake(RuleBasedStateMachine):
         table = pa.table({"k": pa.array(keys, pa.int64()), "v": values})
         pq.write_table(table, self.root / name, row_group_size=2, compression="none")
 
-    @rule(dataset=st.sampled_from("aba"), rows=ROWS, type=TYPES)
-    def append(self, dataset, rows, type):
-        self.write(f"{dataset}/load {len(self.reports)}.parquet", rows, type)
-        self.compare()
+    def write_anything(self, name):
+        pick = self.random.choice
+        self.write(name, [(pick(KEYS), pick(VALUES)) for _ in range(pick(range(4)))], pick(TYPES))
 
     def files(self):
-        return sorted(str(path.relative_to(self.root)) for path in self.root.glob("*/*"))
+        return sorted(self.root.glob("*/*"))
 
-    @precondition(files)
-    @rule(data=st.data(), rows=ROWS, type=TYPES, keep_time=st.booleans(), look=st.booleans())
-    def rewrite(self, data, rows, type, keep_time, look):
-        name = data.draw(st.sampled_from(self.files()))
-        path = self.root / name
-        before = path.stat()
-        self.write(name, rows, type)
-        if keep_time:
-            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-        if look:
-            self.compare()
-
-    @precondition(files)
-    @rule(data=st.data())
-    def delete(self, data):
-        (self.root / data.draw(st.sampled_from(self.files()))).unlink()
+    @rule(dataset=st.sampled_from("ab"))
+    def append(self, dataset):
+        for name in sorted({dataset, self.random.choice("ab")}):
+            self.write_anything(f"{name}/load {len(self.reports)}.parquet")
         self.compare()
 
-    @rule(id=st.sampled_from(list(RULES)), least=st.integers(0, 1))
-    def edit(self, id, least):
-        self.chosen[id] += 1
-        self.least = least
+    @precondition(files)
+    @rule(keep_time=st.booleans())
+    def rewrite(self, keep_time):
+        path = self.random.choice(self.files())
+        before = path.stat()
+        self.write_anything(path)
+        if keep_time:
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        self.compare()
 
-    @precondition(lambda self: self.reports)
+    @precondition(files)
+    @rule()
+    def delete(self):
+        self.random.choice(self.files()).unlink()
+        self.compare()
+
+    @rule()
+    def edit(self):
+        self.chosen[self.random.choice(list(RULES))] += 1
+        self.least = self.random.choice([0, 1])
+
     @rule(
         age=st.sampled_from([1, 1, 1, 2, 3]),
         select=st.sampled_from([None, None, None, "range", "unique"]),
@@ -117,4 +119,4 @@ class Lake(RuleBasedStateMachine):
 
 
 TestLake = Lake.TestCase
-TestLake.settings = settings(max_examples=45, stateful_step_count=8)
+TestLake.settings = settings(max_examples=40, stateful_step_count=7)

@@ -86,6 +86,12 @@ def test_a_late_file_is_blamed_for_the_keys_that_it_repeats(lake, chain):
     assert "late.parquet repeats keys of part.1.parquet" in result.message
 
 
+def test_a_copy_that_is_older_than_its_original_is_still_the_one_to_blame(lake, chain):
+    again = chain("unique: k")
+    os.utime(lake.write({"a/copy.parquet": [3, 4]}).root / "a/copy.parquet", (1, 1))
+    assert again().rules[0].violations_by_file == {"copy.parquet": 2}
+
+
 def test_a_bad_load_fails_a_tolerance_that_the_old_rows_would_keep(lake, chain):
     again = chain("range: k, min: 0, tolerance: 30%")
     lake.write({"a/part.2.parquet": [-1, 5]})
