@@ -85,6 +85,8 @@ class Scan(Request[State]):
     keeps_joined: Callable[[State], bool] | None = None
     """If set, `step` is first tried on several small units at once, and this says whether to keep
     that state. If not, each unit gets a step of its own. Both ways must give the same answer."""
+    filters: Sequence[Expression] = ()
+    """If `step` ignores the rows that fail these terms, a database need not send those."""
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def result_of(entry: Entry, runner: Runner, listed: np.ndarray) -> RuleResult:
         kind=rule.kind,
         dataset=entry.dataset,
         verdict="error",
-        rows=_rows(own, runner) if own else None,
+        rows=_rows(own, runner, rule.where is not None) if own else None,
         tolerance=rule.tolerance,
         warn_tolerance=built_in(rule, "warn_tolerance"),
         max_violations=most,
@@ -103,14 +103,16 @@ def _graded(entry: Entry, result: RuleResult, measured: Sequence[Measured]) -> R
     return replace(warned, severity="warn", message=message)
 
 
-def _rows(dataset: Dataset, runner: Runner) -> int | None:
-    """A large table's count is given only where the rule scanned each of its datasets.
+def _rows(dataset: Dataset, runner: Runner, has_where: bool) -> int | None:
+    """A large table's count is given only where the rule scanned all rows of its datasets.
 
     A scan in this process has counted the rows. After one elsewhere, a count costs little more.
     """
     if dataset.table is None or dataset.table.known_rows is not None:
         return dataset.rows
-    if runner.error is None and runner.linear_passes >= len({d.name for d in runner.datasets}):
+    if has_where or dataset.source.where is not None or runner.error is not None:
+        return None
+    if runner.linear_passes >= len({d.name for d in runner.datasets}):
         with suppress(DataError):  # The verdict does not depend on it.
             return dataset.rows
     return None

@@ -173,7 +173,7 @@ class Engine:
                     item(request.dataset, number).visits.append(visit)
             elif isinstance(request, Scan):
                 dataset = request.dataset
-                steps = request.step, request.merge, request.keeps_joined
+                steps = request.step, request.merge, request.keeps_joined, request.filters
                 job = ScanJob(owner, dataset.shape, request.columns, *steps)
                 for number in range(len(dataset.units)):
                     item(dataset, number).scans.append(job)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -20,6 +20,9 @@ from dataspot.errors import explained
 from dataspot.formats.base import FileReader, Format, Layout
 from dataspot.results import Cost
 from dataspot.storage.files import Meter
+
+if TYPE_CHECKING:
+    from dataspot.sql import Expression
 
 _MERGE_EVERY = 16
 
@@ -82,6 +85,7 @@ class ScanJob:
     step: Callable[[Rows], Any]
     merge: Callable[[list[Any]], Any]
     keeps_joined: Callable[[Any], bool] | None
+    filters: Sequence[Expression]
 
 
 @dataclass
@@ -214,7 +218,7 @@ def _scan(
         file_reader = shared or part.format.open(source, part.layout, pa.schema(fields.values()))
         readers = [UnitReader(part, file_reader, item.unit, job.shape) for job in jobs]
         offset = 0
-        for table in file_reader.stream(item.unit, list(fields)):
+        for table in file_reader.stream_where(item.unit, list(fields), [j.filters for j in jobs]):
             check_stop()
             for job, reader in zip(jobs, readers, strict=True):
                 if job.owner not in output.errors:

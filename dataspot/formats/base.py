@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,9 @@ import pyarrow as pa
 from dataspot.storage.files import ByteSource
 from dataspot.values.arrays import blank_table
 from dataspot.values.parsing import parse_text
+
+if TYPE_CHECKING:
+    from dataspot.sql import Expression
 
 ADDRESS = "\0address"
 """A column that a database's reader adds to every batch: see `databases.table`."""
@@ -78,6 +81,12 @@ class FileReader(ABC):
         """All rows of some small units, which have rows, at once."""
         tables = [table for unit in units for table in self.stream(unit, columns)]
         return pa.concat_tables(tables) if columns else blank_table(sum(map(len, tables)))
+
+    def stream_where(
+        self, unit: int, columns: Sequence[str], filters: Sequence[Sequence[Expression]]
+    ) -> Iterator[pa.Table]:
+        """As `stream`, but it may leave out a row that fails some term in each of `filters`."""
+        return self.stream(unit, columns)
 
     def block_starts(self, unit: int, column: str) -> np.ndarray:
         """The first row of each block, then the unit's row count. No block is empty."""

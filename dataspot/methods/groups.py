@@ -43,7 +43,9 @@ def count_groups(side: Side, columns: Sequence[str]) -> Steps[Groups]:
         found.append(Groups(Rows(values, positions), np.array(sizes, np.int64)))
     if scans:
         step = partial(_count, side.scope, columns)
-        found += yield from Scan(dataset, side.scope.reading(columns), step, merge)
+        found += yield from Scan(
+            dataset, side.scope.reading(columns), step, merge, filters=side.scope.filters
+        )
     return merge([found])[0]
 
 

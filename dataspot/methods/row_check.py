@@ -150,7 +150,8 @@ class RowCheck(Check):
 
     def exact(self) -> Steps[Measurement]:
         judge = RowJudge(self.side.scope, self.columns, (yield from self.test()))
-        tally = yield from Scan(self.side.dataset, self.reading, judge.tally, merge_tallies, _clean)
+        dataset, filters = self.side.dataset, self.side.scope.filters
+        tally = yield from Scan(dataset, self.reading, judge.tally, merge_tallies, _clean, filters)
         return counted(self.exact_method, tally)
 
     def exact_estimate(self) -> Estimate:

@@ -32,6 +32,10 @@ class Expression:
         """The columns that it reads, in order of first appearance."""
         return columns_of([self._root])
 
+    @property
+    def root(self) -> Node:
+        return self._root
+
     def conjuncts(self) -> list[Expression]:
         """The terms that its top-level ANDs join, or itself alone."""
         if self._root.op != "AND":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +13,13 @@ import pyarrow as pa
 from dataspot.errors import DataError
 from dataspot.formats.base import ADDRESS, FileReader, Format, Layout
 from dataspot.formats.databases.columns import Column, quoted
+from dataspot.formats.databases.narrowing import Narrowing
 from dataspot.formats.databases.table import OpenTable, Piece
 from dataspot.values.families import family
 from dataspot.values.fields import FieldPath, extract, paths_among, starts_of
+
+if TYPE_CHECKING:
+    from dataspot.sql import Expression
 
 _FIRST_BATCH_ROWS, _MAX_BATCH_ROWS = 256, 100_000
 _BATCH_BYTES = 8_000_000
@@ -91,9 +95,16 @@ class TableReader(FileReader):
         self._detail = detail
 
     def stream(self, unit: int, columns: Sequence[str]) -> Iterator[pa.Table]:
+        return self.stream_where(unit, columns, [])
+
+    def stream_where(
+        self, unit: int, columns: Sequence[str], filters: Sequence[Sequence[Expression]]
+    ) -> Iterator[pa.Table]:
         table, count, last = self._table, 0, -1
-        for piece, sql in self._scans(unit, self._selected(columns)):
-            fetch, size = self._connection.cursor(sql), _FIRST_BATCH_ROWS
+        narrowing = Narrowing(table, self._detail.columns, filters if table.is_large else [])
+        parameters = narrowing.parameters if narrowing.sql else []
+        for piece, sql in self._scans(unit, self._selected(columns), narrowing.sql):
+            fetch, size = self._connection.cursor(sql, *parameters), _FIRST_BATCH_ROWS
             while len((answer := fetch(size))[0]):
                 batch = self._batch(piece, answer, columns, count)
                 addresses = batch[ADDRESS].to_numpy()
@@ -109,7 +120,8 @@ class TableReader(FileReader):
                 table.name,
                 "Its rows differ from one query to the next. Copy them to a table, and check that.",
             )
-        table.note_count(table.units[unit], count)
+        if narrowing.sql is None:
+            table.note_count(table.units[unit], count)
 
     def read_at(self, columns: Sequence[str], addresses: np.ndarray) -> list[pa.Table]:
         """The rows at ascending, distinct addresses, in any order."""
@@ -158,11 +170,13 @@ class TableReader(FileReader):
                 return None
         return [key for key in dict.fromkeys(zip(*by_column, strict=True)) if None not in key]
 
-    def _scans(self, unit: int, selected: str) -> Iterator[tuple[Piece | None, str]]:
+    def _scans(
+        self, unit: int, selected: str, condition: str | None
+    ) -> Iterator[tuple[Piece | None, str]]:
         table = self._table
         if table.pieces is not None:
-            for piece, sql in table.ranges(selected, *table.units[unit]):
-                yield piece, sql + table.scan_order_sql
+            for piece, sql in table.steps(selected, *table.units[unit]):
+                yield piece, f"{sql} AND {condition or '1 = 1'}{table.scan_order_sql}"
         else:
             order = f" ORDER BY {table.order_sql}" if table.keeps_order else ""
             yield None, f"SELECT {selected} FROM {table.sql} AS t{order}"

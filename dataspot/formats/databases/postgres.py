@@ -138,6 +138,7 @@ def _find(connection: Connection, name: str) -> _Relation | None:
 
 class PostgresTable(Table):
     address_sql = "tidsend(t.ctid)"
+    parameter_mark = "$"
 
     def __init__(self, server: Server, name: str, relation: _Relation) -> None:
         self._server, self.name, self.sql = server, name, relation.sql

@@ -66,8 +66,8 @@ class Connection:
         """Drops the cursors of the task before. The settings last until the next one."""
         self.run(f"CLOSE ALL; RELEASE sound; {settings}; SAVEPOINT sound")
 
-    def run(self, sql: str) -> None:
-        with self._statement(sql) as statement:
+    def run(self, sql: str, *parameters: Any) -> None:
+        with self._statement(sql, parameters) as statement:
             statement.execute_update()
 
     def rows(self, sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
@@ -75,24 +75,24 @@ class Connection:
         return list(zip(*(column.to_pylist() for column in columns), strict=True))
 
     def columns(self, sql: str, *parameters: Any) -> Sequence[pa.Array]:
-        with self._statement(sql) as statement:
+        with self._statement(sql, parameters) as statement:
             statement.set_options(**{adbc_driver_postgresql.StatementOptions.USE_COPY.value: False})
-            if parameters:
-                statement.bind(pa.record_batch({str(n): [p] for n, p in enumerate(parameters)}))
             table = pa.RecordBatchReader.from_stream(statement.execute_query()[0]).read_all()
         return [column.combine_chunks() for column in table.columns]
 
-    def cursor(self, sql: str) -> Callable[[int], Sequence[pa.Array]]:
+    def cursor(self, sql: str, *parameters: Any) -> Callable[[int], Sequence[pa.Array]]:
         """Each fetch is a statement of its own, so a scan of any length keeps to the timeout."""
         name = f"scan_{next(self._numbers)}"
-        self.run(f"DECLARE {name} NO SCROLL CURSOR FOR {sql}")
+        self.run(f"DECLARE {name} NO SCROLL CURSOR FOR {sql}", *parameters)
         return lambda rows: self.columns(f"FETCH {rows} FROM {name}")
 
     @contextmanager
-    def _statement(self, sql: str) -> Iterator[Any]:
+    def _statement(self, sql: str, parameters: Sequence[Any]) -> Iterator[Any]:
         try:
             with adbc.AdbcStatement(self._raw) as statement:
                 statement.set_sql_query(sql)
+                if parameters:
+                    statement.bind(pa.record_batch({str(n): [p] for n, p in enumerate(parameters)}))
                 yield statement
         except (adbc.Error, OSError, pa.ArrowException) as error:
             if self._can_recover:

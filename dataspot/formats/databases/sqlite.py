@@ -35,6 +35,7 @@ class SqliteDatabase(SqliteFile):
 
 class SqliteTable(Table):
     scan_order_sql = " ORDER BY 1"
+    parameter_mark = "?"
 
     def __init__(self, file: SqliteFile, name: str) -> None:
         self._file = file
@@ -66,6 +67,10 @@ class SqliteTable(Table):
         with self.connect() as connection:
             column = describe(self, name, self._declared[name], None, connection, all_rows=True)
         return column.field.type
+
+    def is_stray(self, column: Column) -> str:
+        stored = "text" if column.field.type == pa.string() else "integer"
+        return f"typeof({column.sql}) NOT IN ('{stored}', 'null')"
 
     def between(self, start: int, stop: int) -> str:
         return f"{self.address_sql} BETWEEN {self._first + start} AND {self._first + stop - 1}"

@@ -53,9 +53,9 @@ class Connection:
             cursor = self._execute(sql, parameters)
             return _by_column(cursor, cursor.fetchall())
 
-    def cursor(self, sql: str) -> Callable[[int], Sequence[Any]]:
+    def cursor(self, sql: str, *parameters: Any) -> Callable[[int], Sequence[Any]]:
         with self._statement():
-            cursor = self._execute(sql, ())
+            cursor = self._execute(sql, parameters)
 
         def fetch(count: int) -> Sequence[Any]:
             with self._statement():

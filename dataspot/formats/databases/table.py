@@ -32,7 +32,7 @@ MAX_PROBES_PER_ROW = 1000
 _WINDOWS = 32
 _WINDOW_ADDRESSES = 291
 _ADDRESSES_PER_FETCH = 20_000
-_ADDRESSES_PER_COUNT = 1 << 25
+_ADDRESSES_PER_STEP = 1 << 25
 _REMEMBERED_PROBES = 16
 
 
@@ -45,7 +45,7 @@ class Connection(Protocol):
     def columns(self, sql: str, *parameters: Any) -> Sequence[Any]:
         """A result by column, in the form that `Column.convert` takes."""
 
-    def cursor(self, sql: str) -> Callable[[int], Sequence[Any]]:
+    def cursor(self, sql: str, *parameters: Any) -> Callable[[int], Sequence[Any]]:
         """A function that fetches up to so many more rows, as `columns` does."""
 
 
@@ -89,6 +89,8 @@ class Table(ABC):
     keeps_order = False
     """Set where rows without addresses must come in the same order in every scan."""
     address_sql: str
+    parameter_mark: str
+    """What comes before a parameter's number."""
     scan_order_sql = ""
     """What makes a scan that selects the address first give rows in the order of addresses."""
     order_sql: str
@@ -118,6 +120,10 @@ class Table(ABC):
         self, piece: Piece, columns: Sequence[str], keys: Sequence[tuple[Any, ...]]
     ) -> tuple[str, Sequence[Any]]:
         """A FROM clause for the rows that have one of these keys, and its parameters."""
+
+    def is_stray(self, column: Column) -> str:
+        """The condition for a value that is not of the column's type."""
+        return "1 = 0"
 
     def measure(self, max_units: int) -> None:
         """Sets the table's sizes. Each unit is read by one task, and so by one connection."""
@@ -203,6 +209,11 @@ class Table(ABC):
                 condition = self.between(low - piece.start, high - piece.start)
                 yield piece, f"SELECT {selected} FROM {piece.sql} AS t WHERE {condition}"
 
+    def steps(self, selected: str, start: int, stop: int) -> Iterator[tuple[Piece, str]]:
+        """As `ranges`, but cut so that no query runs for long, however few rows it gives."""
+        for low in range(start, stop, _ADDRESSES_PER_STEP):
+            yield from self.ranges(selected, low, min(stop, low + _ADDRESSES_PER_STEP))
+
     def fetches(self, selected: str, addresses: np.ndarray) -> Iterator[tuple[Piece, str]]:
         """Queries for the rows at ascending, distinct addresses."""
         for piece in self.pieces or ():
@@ -224,13 +235,8 @@ class Table(ABC):
         return self._probed[key]
 
     def _count(self, start: int, stop: int) -> int:
-        """In steps, so that no statement runs for long."""
         with self.connect() as connection:
-            return sum(
-                connection.rows(sql)[0][0]
-                for low in range(start, stop, _ADDRESSES_PER_COUNT)
-                for _, sql in self.ranges("count(*)", low, min(stop, low + _ADDRESSES_PER_COUNT))
-            )
+            return sum(connection.rows(sql)[0][0] for _, sql in self.steps("count(*)", start, stop))
 
     @property
     def is_large(self) -> bool:

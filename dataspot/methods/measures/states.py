@@ -124,7 +124,9 @@ class Grouper:
 
 def scan_groups(side: Side, grouper: Grouper, calls: Sequence[AggregateCall]) -> Steps[Grouped]:
     step, merge = partial(grouper.start, calls), partial(grouper.merge, calls)
-    pieces = yield from Scan(side.dataset, grouper.reading(calls), step, merge)
+    pieces = yield from Scan(
+        side.dataset, grouper.reading(calls), step, merge, filters=side.scope.filters
+    )
     if grouper.by_file:
         pieces = [replace(p, keys=file_keys(side, grouper, p.keys.positions)) for p in pieces]
     return with_empty_groups(side, grouper, calls, pieces)
