@@ -17,6 +17,7 @@ from dataspot.methods.scope import Side
 from dataspot.requests import Steps
 from dataspot.sql import Aggregate, folds
 from dataspot.sql.evaluation import explained
+from dataspot.sql.tree import AggregateCall
 
 _WORK_PER_TERM = 1
 """Beyond decoding it."""
@@ -71,7 +72,7 @@ class Measurer:
             self._settled = None
 
     def estimate(self) -> Estimate:
-        def one_pass(calls: Sequence[folds.Fold], work: float) -> Estimate:
+        def one_pass(calls: Sequence[AggregateCall], work: float) -> Estimate:
             return scan_estimate(self.side, self.grouper.reading(calls), work)
 
         total = Estimate()
