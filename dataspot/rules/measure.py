@@ -115,7 +115,8 @@ class Measure(PairedRule):
         except DataError:
             return self
         if (call := self.subject.sole_call) and call.function in ("sum", "avg"):
-            types = [pa.duration("us"), pa.float64()] if call.function == "sum" else [pa.float64()]
+            moments = [pa.timestamp("us")] if call.function == "avg" else []
+            types = [*moments, pa.duration("us"), pa.float64()]  # The column's type decides.
         for type_ in types:
             try:
                 self._limits(pa.field(self.subject.text, type_), "UTC")

@@ -29,6 +29,7 @@ from dataspot.sql.variances import VARIANCES
 
 EXTREMES = ("min", "max", "bool_and", "bool_or")
 AGGREGATES = ("count", "count_if", "sum", "avg", *EXTREMES, *QUANTILES, *VARIANCES)
+_TIMES = ("date", "timestamp", "interval")
 
 State = dict[str, pa.Array]
 """Arrays with one entry for each group:
@@ -37,6 +38,7 @@ State = dict[str, pa.Array]
 - `value`: their sum or their extreme.
 - `rest`, for a sum of floats: what rounding took from `value` when states were merged.
 - `magnitude`, likewise: the sum of the terms' absolute values, in the terms' own type.
+- `time`, for an average of times: nulls of the result's type, in whose unit `value` is.
 - `mean` and `squares`, in place of `value`, for a variance.
 """
 
@@ -82,6 +84,8 @@ def start(function: str, values: pa.Array, groups: np.ndarray, count: int) -> St
             "rest": pa.array(np.zeros(count)),
             "magnitude": magnitude.cast(values.type),
         }
+    if function == "avg" and kind(values) in _TIMES:
+        return state | _time_totals(values, groups, count)
     if kind(values) == "interval":
         return state | {"value": sums.interval_sum(values, groups, count)}
     return state | {"value": sums.exact_sum(values, sums.with_room(values), groups, count)}
@@ -105,6 +109,8 @@ def merge(function: str, state: State, groups: np.ndarray, count: int) -> State:
         return merged | _merged_floats(state, groups, count)
     if kind(values) == "interval":
         return merged | {"value": sums.interval_sum(values, groups, count)}
+    if "time" in state:
+        merged["time"] = pa.nulls(count, state["time"].type)
     return merged | {"value": sums.exact_sum(values, values.type, groups, count)}
 
 
@@ -115,6 +121,8 @@ def result(function: str, state: State) -> pa.Array:
         return variances.result(function, state["count"].to_numpy(), state["squares"].to_numpy())
     if function in EXTREMES or kind(state["value"]) == "null":
         return state["value"]
+    if "time" in state:
+        return _mean_times(state)
     total = keep(state["value"], pc.greater(state["count"], 0))
     return numbers.calculate("/", total, state["count"]) if function == "avg" else total
 
@@ -143,6 +151,8 @@ def _fit_for(fold: AggregateCall, values: pa.Array) -> pa.Array:
     if name in ("count_if", "bool_and", "bool_or"):
         values = as_condition(values, name)
     if name in EXTREMES or kind(values) == "number" or (kind(values), name) == ("interval", "sum"):
+        return values
+    if name == "avg" and kind(values) in _TIMES:
         return values
     if kind(values) == "bool":
         return values.cast(pa.int64())
@@ -173,6 +183,23 @@ def _ranks(values: pa.Array) -> np.ndarray:
 def _float_sum(values: np.ndarray, groups: np.ndarray, count: int) -> pa.Array:
     with np.errstate(invalid="ignore", over="ignore"):
         return pa.array(sums.plain_sum(values.astype(float, copy=False), groups, count))
+
+
+def _time_totals(values: pa.Array, groups: np.ndarray, count: int) -> State:
+    """In microseconds, or nanoseconds if they have those. Dates become timestamps."""
+    unit = "ns" if times.unit_of(values) == "ns" else "us"
+    is_interval = kind(values) == "interval"
+    type_ = pa.duration(unit) if is_interval else pa.timestamp(unit, times.zone_of(values))
+    ticks = times.ticks(values, unit)
+    total = sums.exact_sum(ticks, sums.with_room(ticks), groups, count)
+    return {"time": pa.nulls(count, type_), "value": total}
+
+
+def _mean_times(state: State) -> pa.Array:
+    """Rounded to the nearest unit."""
+    pairs = zip(state["value"].to_pylist(), state["count"].to_pylist(), strict=True)
+    ticks = [(2 * int(total) + size) // (2 * size) if size else None for total, size in pairs]
+    return pa.array(ticks, pa.int64()).cast(state["time"].type)
 
 
 def _merged_variances(state: State, groups: np.ndarray, counts: np.ndarray) -> State:

@@ -232,4 +232,5 @@ ALIASES = {
     "datediff": "date_diff",
     "ifnull": "coalesce",
     "mean": "avg",
+    "quantile": "quantile_disc",
 }

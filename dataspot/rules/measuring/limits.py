@@ -32,7 +32,8 @@ def bound_of(key: str, text: str | None, field: pa.Field, timezone: str | None) 
     except ConfigError as error:
         kind = "a number" if family(field.type) == "number" else f"of type {field.type}"
         cause = f"`{key}`: {text!r} cannot be compared with {field.name}, which is {kind}"
-        raise ConfigError(cause, hint=error.hint) from None
+        hint = "Write a share like 0.95." if text.endswith("%") else error.hint
+        raise ConfigError(cause, hint=hint) from None
     if pa.types.is_floating(field.type):  # So that the float 0.1 is within `max: 0.1`.
         with np.errstate(over="ignore"):
             value = float((np.float32 if field.type == pa.float32() else float)(float(value)))

@@ -1,7 +1,7 @@
 """What a measure passes and fails, against bounds, another dataset and earlier groups."""
 
 import math
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -51,6 +51,14 @@ def days(lake, *counts):
         ([datetime(2026, 3, day) for day in (1, 2)], "median(k), min: 2026-03-01 12:00", "pass"),
         ([datetime(2026, 3, day) for day in (1, 2)], "median(k), min: 2026-03-01 12:01", "fail"),
         ([0.25, 0.5], "'quantile_disc(k::DECIMAL(3, 2), 1)', min: 0.5", "pass"),
+        ([1, 2], "'quantile(k, 0.5)', max: 1", "pass"),
+        ([timedelta(1), timedelta(2), None], "avg(k), min: 36h, max: 36h", "pass"),
+        ([timedelta(1), timedelta(1), timedelta(3)], "avg(DISTINCT k), max: 47h", "fail"),
+        ([date(2026, 3, 1), date(2026, 3, 2)], "avg(k), min: 2026-03-01 12:00", "pass"),
+        ([date(2026, 3, 1), date(2026, 3, 2)], "avg(k), min: 2026-03-01 12:01", "fail"),
+        ([datetime(2026, 3, 1, 9)], "avg(k - TIMESTAMP '2026-03-01'), max: 8h", "fail"),
+        (pa.array([2**62] * 4, pa.timestamp("ns")), "avg(k) = max(k), min: true", "pass"),
+        ([timedelta(1)], "avg(k), max: 2d, where: k IS NULL", "inconclusive"),
         ([1, 2], "median(k), min: 1.5, max: 1.5", "pass"),
         ([1, -1], "sum(k) = 0, min: true", "pass"),
         ([1, 1], "sum(k) = 0, min: true", "fail"),
@@ -193,6 +201,15 @@ def test_values_and_keys_can_be_kept_out_of_every_report(lake, witnesses):
         assert not any(word in text for word in ("secret", "private", "987654", "987,654"))
 
 
+@pytest.mark.parametrize("scheduler", ["sync", "threads"])
+def test_the_mean_time_of_each_group_over_several_files(lake, scheduler):
+    hours = [datetime(2026, 3, 1, hour, tzinfo=UTC) for hour in range(9)]
+    lake.parts("a", {"g": [1, 2], "k": hours[1:3]}, {"g": [2, 1], "k": [hours[8], hours[3]]})
+    lake.parts("b", {"g": [1, 2], "k": [hours[2], hours[4]]})
+    result = lake.check("measure: avg(k), per: g, to: b", scheduler=scheduler)
+    assert [(g.key, g.value[11:16]) for g in result.groups] == [({"g": 2}, "05:00")]
+
+
 def test_too_many_groups(lake, monkeypatch):
     monkeypatch.setattr(states, "MAX_GROUPS", 2)
     result = lake.parts("a", [1, 2, 3]).check("measure: count(*), min: 1, per: k")
@@ -208,6 +225,7 @@ def test_too_many_groups(lake, monkeypatch):
         ("sum(k)", {}, "needs `min`"),
         ("sum(k)", {"min": "ten"}, "cannot be compared with sum"),
         ("count(*)", {"max": "2026-03-01"}, "which is a number"),
+        ("count(k) / count(*)", {"min": "95%"}, "like 0.95"),
         ("sum(k)", {"min": 2, "max": 1}, "Swap"),
         ("sum(k)", {"min_ratio": 1}, "needs `to` or `baseline`"),
         ("sum(k)", {"min": 1, "tolerance": "1%"}, "no rate"),
