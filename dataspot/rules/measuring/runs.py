@@ -44,6 +44,7 @@ def distinct_runs(
         # More than are wanted, since one of those may be a late retry of an older run.
         if len(data) > wanted + RUNS_SHOWN:
             break
+    value = _rounded(value)
     seen, distinct = {(fingerprint, value), (as_of.date().isoformat(), value)}, []
     for run in reversed(valued):
         if seen.isdisjoint(marks := _marks(run)):
@@ -54,9 +55,14 @@ def distinct_runs(
 
 def _marks(run: PastRun) -> list[tuple[str, Any]]:
     """Runs that share a mark are retries of each other."""
-    result = run.result
-    files = (result.scope_fingerprint or run.data_fingerprint, result.value)
-    return [files, (run.as_of[:10], result.value)] if result.verdict == "fail" else [files]
+    result, value = run.result, _rounded(run.result.value)
+    files = (result.scope_fingerprint or run.data_fingerprint, value)
+    return [files, (run.as_of[:10], value)] if result.verdict == "fail" else [files]
+
+
+def _rounded(value: Any) -> Any:
+    """A float's last digits depend on the order of the rows, which a retry can change."""
+    return float(f"{value:.9g}") if isinstance(value, float) else value
 
 
 def with_earlier_runs(own: Values, runs: list[PastRun], has_history: bool) -> Comparison:

@@ -52,6 +52,14 @@ def test_retries_cannot_move_the_baseline(load, again):
     assert load(11, as_of="2026-03-03").expected == 101
 
 
+def test_a_retry_whose_floats_add_in_another_order_is_no_new_run(lake, folder):
+    rule = "measure: sum(k), baseline: {runs: 1}, min_ratio: 0.5"
+    loads = [[100.0], [0.1, 0.2, 0.3], [0.3, 0.2, 0.1]]
+    _, bad, retry = (lake.parts("a", rows).check(rule, history=folder) for rows in loads)
+    assert bad.value != retry.value
+    assert (retry.verdict, retry.expected) == ("fail", 100)
+
+
 def test_a_new_level_becomes_the_baseline_over_days(load):
     verdicts = [
         load(rows, as_of=f"2026-03-0{day}").verdict
