@@ -38,8 +38,8 @@ def unique_among_all(check: Check, accepted: AcceptedRows) -> Steps[Check]:
     """Opens no old file if the new keys lie outside the range of the old ones."""
     assert isinstance(check, UniqueCheck)
     new, scope = check.side.dataset, check.side.scope
-    for name, (low, high) in accepted.key_ranges.items():
-        claims = new.claims(name)
+    for name in accepted.key_ranges.keys() & set(check.columns):
+        claims, (low, high) = new.claims(name), accepted.key_ranges[name]
         skips_nulls = scope.nulls != "value" and name in scope.null_columns
         without_nulls = skips_nulls or all(count == 0 for count in claims.nulls)
         if without_nulls and not Ranges([low], [high]).meeting(claims).any():

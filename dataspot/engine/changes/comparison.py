@@ -41,7 +41,7 @@ class Changes:
         self.stamps: dict[str, dict[int, str | None]] = defaultdict(dict)
         """By dataset and file number."""
         self._records: dict[str, dict[str, FileRecord]] = defaultdict(dict)
-        for dataset in earlier.datasets if earlier else ():
+        for dataset in () if earlier is None else earlier.datasets:
             self._records[dataset.name] = {file.name: file for file in dataset.files}
         self._sides: dict[tuple[str, str | None], SideFiles] = {}
         self._schemas = fingerprints.FileSchemas()

@@ -50,7 +50,7 @@ def key_ranges(
     if earlier is not None and not checked.rows:
         return earlier
     ranges = {}
-    for name in columns if earlier is None else earlier:
+    for name in [name for name in columns if earlier is None or name in earlier]:
         type_ = checked.schema.field(name).type
         if not (pa.types.is_integer(type_) or pa.types.is_temporal(type_)):
             continue

@@ -1,5 +1,6 @@
 """Which files each rule checks under `--since`, and what the report says of them."""
 
+import json
 import os
 
 import numpy as np
@@ -131,6 +132,22 @@ def test_ascending_keys_open_no_old_file(lake, chain, mode):
     assert again(mode=mode).rules[0].assumes_statistics
     lake.write({"a/part.4.parquet": [20]})
     assert outcomes(again(mode=mode))[0] == "fail changes"
+
+
+def test_a_receipt_with_the_range_of_another_column_is_not_used(lake):
+    saved = lake.root / "report.json"
+    lake.run("unique: k").write(saved)
+    report = json.loads(saved.read_text())
+    report["receipts"]["a.unique.k"]["key_ranges"] = {"q": [7, 8]}
+    saved.write_text(json.dumps(report))
+    for key, outcome in ((5, "pass changes"), (2, "fail changes")):
+        lake.write({"a/new.parquet": [key]})
+        assert outcomes(lake.run("unique: k", since=saved)) == [outcome]
+
+
+def test_the_passes_of_a_failed_report_object_carry(lake):
+    rules = "unique: k", "range: k, max: 3"
+    assert outcomes(lake.run(*rules, since=lake.run(*rules))) == ["pass carried", "fail all"]
 
 
 def test_hidden_values_stay_out_of_the_receipts(lake, chain):
