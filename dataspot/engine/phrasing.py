@@ -108,7 +108,9 @@ def blame(check: Check, witnesses: Sequence[Witness], by_file: dict[str, int]) -
 
 
 def _file_of(witness: Witness) -> str:
-    return f"{witness.file} of {witness.dataset}" if witness.dataset else str(witness.file)
+    if witness.dataset in (None, witness.file):  # A table often has its dataset's name.
+        return str(witness.file)
+    return f"{witness.file} of {witness.dataset}"
 
 
 def reading(share: float | None, sampled: bool, linear_passes: int) -> str:

@@ -124,7 +124,7 @@ class Schema(Rule):
         """Only reading shows that a table's column has the type that `types` gives it."""
         if columns := [name for name in self.subject if name in dataset.source.format.declared]:
             (side,) = yield from open_sides(Want(context.dataset, columns))
-            yield from Scan(side.dataset, columns, len, sum)
+            yield from Scan[int](side.dataset, columns, len, sum)
 
     def _misfits(self, context: Context, dataset: Dataset) -> Steps[ViolationCount]:
         """Text files have no types, so every value must be readable as the stated one."""
