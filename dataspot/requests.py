@@ -8,7 +8,6 @@ run on workers, so they must pickle and be pure.
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -17,6 +16,7 @@ from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.reading import UnitReader
 from dataspot.datasets.rows import Rows
 from dataspot.datasets.source import Source
+from dataspot.records import record
 
 if TYPE_CHECKING:
     from dataspot.sql import Expression
@@ -39,7 +39,7 @@ Steps = Generator[Request[Any], Any, T]
 """A method, or part of one: it makes requests, and in the end returns a T."""
 
 
-@dataclass(frozen=True)
+@record
 class Want:
     """The files and columns of a dataset that a rule needs."""
 
@@ -58,14 +58,14 @@ class Want:
     """Columns that may be paths through lists, such as `items[].qty`. Others are refused."""
 
 
-@dataclass(frozen=True)
+@record
 class Open(Request[list[tuple[Dataset, tuple["Expression", ...]]]]):
     """Read metadata. Answer: for each want, its Dataset and the terms of `where` left to test."""
 
     wants: Sequence[Want]
 
 
-@dataclass(frozen=True)
+@record
 class Visit(Request[dict[int, T]]):
     """Run a function on each of some units. Answer: their results, by unit."""
 
@@ -73,7 +73,7 @@ class Visit(Request[dict[int, T]]):
     jobs: Mapping[int, Callable[[UnitReader], T]]
 
 
-@dataclass(frozen=True)
+@record
 class Scan(Request[State]):
     """Reduce every batch to a state. Answer: the merged state. Rules share the pass."""
 
@@ -89,7 +89,7 @@ class Scan(Request[State]):
     """If `step` ignores the rows that fail these terms, a database need not send those."""
 
 
-@dataclass(frozen=True)
+@record
 class Fold(Request[list[T]]):
     """Feed each run of units, in order, to a function. Answer: its result for each run."""
 
@@ -100,7 +100,7 @@ class Fold(Request[list[T]]):
     """The function seldom reads to the end, so it is charged only for what it does read."""
 
 
-@dataclass(frozen=True)
+@record
 class Feed(Generic[State]):
     """One input of a shuffle."""
 
@@ -115,7 +115,7 @@ class Feed(Generic[State]):
     """An extra stage for this feed alone: given a bucket's number and tables, it routes anew."""
 
 
-@dataclass(frozen=True)
+@record
 class Shuffle(Request[tuple[State, list[T]]], Generic[State, T]):
     """Bring rows with the same route together, through disk if need be.
 

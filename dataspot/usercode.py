@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import re
 import sys
-from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +12,7 @@ from typing import Annotated, Any
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from dataspot.errors import ConfigError, ValueInDataError
+from dataspot.records import record
 
 _REFERENCE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*")
 
@@ -42,7 +42,7 @@ Code = Annotated[
 ]
 
 
-@dataclass(frozen=True)
+@record
 class UserCode:
     """Travels to workers by name, and is imported there."""
 

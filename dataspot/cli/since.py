@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import click
 
-from dataspot.results import Findings
+if TYPE_CHECKING:
+    from dataspot.results import Findings
 
 since_option = click.option(
     "--since",

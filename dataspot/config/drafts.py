@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 
 from dataspot.config import yaml_text
 from dataspot.config.glimpse import Column, Glimpse
+from dataspot.records import record
 from dataspot.values.families import family, is_text
 from dataspot.values.inferred import why_text
 from dataspot.values.plain import plain
@@ -29,7 +29,7 @@ _FAMILIES = (
 )
 
 
-@dataclass(frozen=True)
+@record
 class Draft:
     rule: dict[str, Any]
     about: str = ""

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from dataspot.config.drafts import KEY_NAME, Draft
+from dataspot.records import record
 
 _GENERIC = {"id", "key", "code", "uuid", "no", "number", "name", "pk"}
 """Two columns that are both called so need have nothing to do with each other."""
 
 
-@dataclass(frozen=True)
+@record
 class KeyColumns:
     kinds: dict[str, str]
     """For each column that could hold a key: whether it has whole numbers or text."""

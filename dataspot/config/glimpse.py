@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
@@ -17,6 +16,7 @@ from dataspot.datasets.source import Source
 from dataspot.engine.rounds import Runner
 from dataspot.engine.run import Session
 from dataspot.methods.scope import open_sides
+from dataspot.records import record
 from dataspot.requests import Fold, Steps, Visit, Want
 from dataspot.values.arrays import whole
 from dataspot.values.families import family
@@ -32,7 +32,7 @@ _MAX_CHUNKS = 200
 _MAX_UNITS = 12
 
 
-@dataclass(frozen=True)
+@record
 class Column:
     field: pa.Field
     values: pa.Array
@@ -40,7 +40,7 @@ class Column:
     is_partition: bool
 
 
-@dataclass(frozen=True)
+@record
 class Glimpse:
     dataset: Dataset
     types: dict[str, list[pa.DataType]]

@@ -5,18 +5,19 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import islice
 from pathlib import Path
 
 from dataspot.config.variables import Variables
 from dataspot.errors import ConfigError
+from dataspot.records import record
 from dataspot.yaml_tree import MAX_DEPTH, MAX_EXPANDED_CHARACTERS, MAX_NODES, Node
 
 MAX_FILES = 1000
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class ConfigFile:
     root: Node
     path: Path | None

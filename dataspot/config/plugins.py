@@ -8,17 +8,17 @@ import importlib.util
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from dataspot.errors import ConfigError
+from dataspot.records import record
 from dataspot.rules.base import Rule
 from dataspot.rules.registry import kinds, register
 from dataspot.usercode import UserCode, is_reference
 from dataspot.yaml_tree import Node
 
 
-@dataclass(frozen=True)
+@record
 class Plugin:
     folder: Path
     sources: dict[str, Path]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from dataspot.engine.schedulers import Progress
 from dataspot.engine.suite import Suite
 from dataspot.errors import ConfigError, DataError, DataspotError
 from dataspot.formats.text.lines import text_bytes
+from dataspot.records import record
 from dataspot.storage.database_urls import is_database_url
 from dataspot.values.families import family
 
@@ -43,14 +44,14 @@ _HEADER = """\
 _Rules = Mapping[str, Sequence[dict[str, Any]]]
 
 
-@dataclass(frozen=True)
+@record
 class Starter:
     text: str
     confirmed: int
     unchecked: int
 
 
-@dataclass(frozen=True)
+@record
 class _Table:
     """One dataset's part of the config."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, cast
 
@@ -16,6 +16,7 @@ from dataspot.datasets.fragments import Fragment
 from dataspot.datasets.rows import FILE_COLUMN, Rows, Runs, position_of
 from dataspot.errors import DataError
 from dataspot.formats.base import ADDRESS, Claims, FileReader, Format, Layout, Span
+from dataspot.records import record
 from dataspot.values.arrays import blank_table
 from dataspot.values.plain import plain
 from dataspot.values.unifying import bounds_apply, conform
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _BATCH_ROWS = 1 << 20
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Part:
     """All that a worker needs to read a file."""
 
@@ -88,7 +89,7 @@ class Part:
         return bounds_apply(self.layout.schema.field(field.name), field)
 
 
-@dataclass(frozen=True)
+@record
 class ReadSchema:
     """The columns that a rule reads, as the dataset types them."""
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
+
+from dataspot.records import record
 
 _CHUNK_BITS = 20
 _CHUNK_ROWS = 1 << _CHUNK_BITS
@@ -14,7 +15,7 @@ _MAX_LISTED = _CHUNK_ROWS // 32
 """Past so many rows of a chunk, a bitmap is smaller than a list of 32-bit offsets."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class RowSet:
     """Takes 4 bytes for each row that it holds, and at most 128 KiB for 2^20 rows of a file."""
 

@@ -7,13 +7,13 @@ so positions order as rows do.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from dataspot.records import record
 from dataspot.values.arrays import blank_table
 
 ROW_BITS = 40
@@ -53,7 +53,7 @@ class Runs:
         return shifts + np.arange(len(self))
 
 
-@dataclass(frozen=True)
+@record
 class Rows:
     table: pa.Table
     where: np.ndarray | range | Runs

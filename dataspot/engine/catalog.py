@@ -17,6 +17,7 @@ from dataspot.engine.schedulers import Scheduler, Task
 from dataspot.engine.tasks import inspect_files
 from dataspot.errors import DataError, explained
 from dataspot.formats.fields import with_fields
+from dataspot.records import record
 from dataspot.requests import Want
 from dataspot.results import Cost
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from dataspot.sql import Expression
 
 
-@dataclass(frozen=True)
+@record
 class Selection:
     """The files that a request wants, after pruning, and the terms that rows must still meet."""
 

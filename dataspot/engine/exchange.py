@@ -10,11 +10,11 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from dataspot.engine.parcels import Parcel, pack, unpack
+from dataspot.records import record
 
 _MOST_DIRECT_PIECES = 2000
 _FEWEST_TASKS_TO_BUNDLE = 16
@@ -25,7 +25,7 @@ Submit = Callable[..., list[Any]]
 """Like `Client.map`."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Handle:
     future: Any
     cut: Callable[[Any], Any] | None = None

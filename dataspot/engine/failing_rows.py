@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from dataspot.datasets.row_sets import RowSet
 from dataspot.engine.outcomes import Measured
@@ -12,6 +12,7 @@ from dataspot.engine.run import Session, goals, run_rules
 from dataspot.engine.suite import Entry, Suite
 from dataspot.errors import DataError, DataspotError
 from dataspot.methods.sinks import EveryRow
+from dataspot.records import record
 from dataspot.requests import Steps
 from dataspot.results import RuleResult
 
@@ -22,7 +23,7 @@ class _CountsNoRows(DataspotError):
     """Ends a rule before it reads any rows."""
 
 
-@dataclass(frozen=True)
+@record
 class RuleFailures:
     result: RuleResult
     """As `mode: exact` gives it, unless the rule was skipped."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from dataspot.datasets.dataset import Dataset
@@ -14,6 +13,7 @@ from dataspot.engine.rounds import Runner
 from dataspot.engine.run import Session, goals
 from dataspot.methods.check import Check
 from dataspot.methods.planner import Plan, plan
+from dataspot.records import record
 from dataspot.requests import Open, Steps, Visit
 from dataspot.results import Findings, Scope
 
@@ -21,7 +21,7 @@ _NEEDS_DATA = "the method depends on values that a first pass collects"
 _OVER_BUDGET = "likely to stop at `max_bytes`, inconclusive"
 
 
-@dataclass(frozen=True)
+@record
 class CheckForecast:
     name: str
     basis: str
@@ -34,7 +34,7 @@ class CheckForecast:
     work: float
 
 
-@dataclass(frozen=True)
+@record
 class Forecast:
     id: str
     kind: str

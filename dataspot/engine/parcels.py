@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import io
 import pickle
-from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
 import pyarrow as pa
 
 from dataspot.errors import ConfigError
+from dataspot.records import record
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Parcel:
     """A pickle that only a task opens, so a scheduler needs none of the user's modules. It knows
     its size, by which workers spill, and opening it does not copy Arrow data."""

@@ -7,7 +7,7 @@ import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -35,13 +35,14 @@ from dataspot.errors import DataspotError
 from dataspot.formats.parquet.choice import reader_name
 from dataspot.methods.check import Check, Goal
 from dataspot.methods.planner import decide
+from dataspot.records import record
 from dataspot.requests import Steps
 from dataspot.results import Cost, DatasetRecord, FileRecord, Findings, RuleResult, gate_verdict
 from dataspot.rules.own_options import built_in
 from dataspot.version import __version__
 
 
-@dataclass(frozen=True)
+@record
 class Session:
     """A suite with a running scheduler, and what has been listed and read so far."""
 

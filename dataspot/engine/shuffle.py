@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any
@@ -20,13 +20,14 @@ from dataspot.engine.schedulers import Scheduler, Task
 from dataspot.engine.stopping import check_stop
 from dataspot.engine.tasks import Output, sweep
 from dataspot.errors import DataError
+from dataspot.records import record
 from dataspot.requests import ROUTE, Feed, Shuffle
 from dataspot.storage.files import Meter
 
 _FLUSH_BYTES = 48_000_000
 
 
-@dataclass(frozen=True)
+@record
 class _Spilled:
     """A file with one record batch for each bucket."""
 
@@ -37,7 +38,7 @@ class _Spilled:
             return pa.Table.from_batches([pa.ipc.open_file(file).get_batch(number)])
 
 
-@dataclass(frozen=True)
+@record
 class _Cut:
     """Rows ordered by bucket."""
 
@@ -48,7 +49,7 @@ class _Cut:
         return self.table[self.bounds[number] : self.bounds[number + 1]]
 
 
-@dataclass(frozen=True)
+@record
 class _Router:
     buckets: int
     folder: str | None
@@ -197,7 +198,7 @@ def _on_bucket(
     return function(number, *(_Bucket(number, inputs[a:b]) for a, b in pairwise(ends)))
 
 
-@dataclass(frozen=True)
+@record
 class _Bucket:
     """The tables that one stage sent to a bucket, read one at a time."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,13 @@ from typing import Any
 from dataspot.datasets.spec import DatasetSpec
 from dataspot.engine.history import History
 from dataspot.errors import ConfigError
+from dataspot.records import record
 from dataspot.results import Invocation
 from dataspot.rules.base import Context, Rule
 from dataspot.storage.stores import without_secrets
 
 
-@dataclass(frozen=True)
+@record
 class Entry:
     id: str
     dataset: str
@@ -41,7 +42,7 @@ class Entry:
         return f"\0{self.dataset}" if self.id == self.default_id else self.id
 
 
-@dataclass(frozen=True)
+@record
 class Suite:
     datasets: dict[str, DatasetSpec]
     entries: list[Entry]

@@ -18,6 +18,7 @@ from dataspot.engine.small_units import common_schema, each_unit, grouped, read_
 from dataspot.engine.stopping import check_stop
 from dataspot.errors import explained
 from dataspot.formats.base import FileReader, Format, Layout
+from dataspot.records import record
 from dataspot.results import Cost
 from dataspot.storage.files import Meter
 
@@ -69,7 +70,7 @@ class Output:
                 cost.requests += (self.meter.requests - requests) // len(owners)
 
 
-@dataclass(frozen=True)
+@record
 class VisitJob:
     owner: int
     shape: ReadSchema
@@ -77,7 +78,7 @@ class VisitJob:
     function: Callable[[UnitReader], Any]
 
 
-@dataclass(frozen=True)
+@record
 class ScanJob:
     owner: int
     shape: ReadSchema

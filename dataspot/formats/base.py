@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 
+from dataspot.records import record
 from dataspot.storage.files import ByteSource
 from dataspot.values.arrays import blank_table
 from dataspot.values.parsing import parse_text
@@ -28,7 +29,7 @@ Span = tuple[int, int]
 """A half-open range of rows within a unit."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Claims:
     """What statistics say of each run of rows; None where they say nothing. They may be false.
 
@@ -45,7 +46,7 @@ class Claims:
         return cls([None] * count, [None] * count, [None] * count)
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Layout:
     """A file's metadata, cut down to the columns in use. The driver holds one for each file."""
 

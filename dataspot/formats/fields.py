@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dataspot.formats.base import Claims, FileReader, Format, Layout, Span
+from dataspot.records import record
 from dataspot.storage.files import ByteSource
 from dataspot.values.fields import FieldPath, extract, paths_among, starts_of
 
@@ -21,13 +22,13 @@ def with_fields(format: Format, columns: Collection[str]) -> Format:
     return _Extracting(format) if any(len(starts_of(name)) > 1 for name in columns) else format
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class _Detail:
     whole_columns: Layout
     paths: dict[str, FieldPath]
 
 
-@dataclass(frozen=True)
+@record
 class _Extracting(Format):
     """Reads the top-level column, and takes the path's values out of it."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from dataspot.errors import DataError
 from dataspot.formats.base import Claims, FileReader, Format, Layout, Span
+from dataspot.records import record
 from dataspot.storage.files import Meter
 from dataspot.values.arrays import blank_table
 
@@ -18,14 +19,14 @@ _UNIT_ROWS = 1 << 20
 _BLOCK_ROWS = 1 << 10
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Held:
     """Stands for a table on a cluster or on disk. The scheduler hands it to tasks."""
 
     key: str
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class FrameFragment:
     """A frame, or one partition of a Dask frame."""
 
@@ -46,7 +47,7 @@ class FrameFragment:
         return MemorySource(self.content if key is None else held[key], meter)
 
 
-@dataclass(frozen=True)
+@record
 class MemorySource:
     table: pa.Table
     meter: Meter
@@ -55,7 +56,7 @@ class MemorySource:
         """Arrow tables are immutable, so there is no change to look for."""
 
 
-@dataclass(frozen=True)
+@record
 class FrameFormat(Format):
     name = "frame"
 

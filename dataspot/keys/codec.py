@@ -7,7 +7,6 @@ structs are the exception: they have no order here.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from typing import Literal
@@ -18,6 +17,7 @@ import pyarrow.compute as pc
 
 from dataspot.errors import DataError
 from dataspot.keys.nested import encode_list, encode_struct
+from dataspot.records import record
 from dataspot.values.arrays import whole
 from dataspot.values.families import family, simplified, zone_of
 from dataspot.values.fields import EVERY_ELEMENT, MAX_DEPTH, Step, children, is_list, written
@@ -34,7 +34,7 @@ _DIGITS_IN_INT64 = 18
 _DIGITS_IN_FLOAT = 15
 
 
-@dataclass(frozen=True)
+@record
 class Codec:
     columns: tuple[str, ...]
     encoders: tuple[Encoder, ...]

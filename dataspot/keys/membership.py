@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 
 from dataspot.keys.codec import Keys
 from dataspot.keys.index import KeyIndex
+from dataspot.records import record
 from dataspot.values.arrays import as_mask
 
 _SMALL_SPAN = 1 << 16
@@ -21,7 +21,7 @@ class KeySet(Protocol):
     def contains(self, keys: Keys) -> np.ndarray: ...
 
 
-@dataclass(frozen=True)
+@record
 class Dense:
     low: int
     span: int

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,7 @@ from dataspot.methods.lookup import Finder
 from dataspot.methods.repeats import Repeats, count_scattered
 from dataspot.methods.scope import fetch
 from dataspot.methods.twins import TwinSampler, twin_units
+from dataspot.records import record
 from dataspot.requests import Steps, Visit
 from dataspot.stats.birthday import keep_probability, surplus_ruled_out
 from dataspot.stats.intervals import lower_bound
@@ -31,7 +32,7 @@ _HUNTED_RUN = 200
 """How many rows are compared from each suspicious position on."""
 
 
-@dataclass(frozen=True)
+@record
 class BlockPicker:
     """Picks each block independently. Blocks longer than `block_rows` are first split."""
 

@@ -7,7 +7,6 @@ the clocks skip altogether has no bucket. One that they run through twice has tw
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -16,6 +15,7 @@ import pyarrow.compute as pc
 
 from dataspot.datasets.rows import Rows
 from dataspot.methods.scope import Scope, Side
+from dataspot.records import record
 from dataspot.requests import Scan, Steps
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import zone_of
@@ -25,7 +25,7 @@ _MOST_PROBES = 2_000_000
 _PROBE_STEPS = (1, 60, 900, 3600, 86_400)
 
 
-@dataclass(frozen=True)
+@record
 class Buckets:
     """Bucket 2i is span i, and bucket 2i + 1 is its repetition. Times are seconds since 1970."""
 

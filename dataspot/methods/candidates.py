@@ -8,7 +8,6 @@ matches that cannot satisfy it, or that are no better than one that is tried.
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +17,7 @@ from dataspot.errors import DataError, TooLarge
 from dataspot.keys.codec import encode, own_codec
 from dataspot.keys.index import KeyIndex
 from dataspot.keys.order import ranks
+from dataspot.records import record
 from dataspot.sql import Expression
 from dataspot.sql.comparisons import MIRRORED, Comparison, Terms, compared
 from dataspot.values.arrays import as_mask, blank_table
@@ -30,7 +30,7 @@ ROWS_PER_BUDGET = 4000
 _PAIRS_AT_ONCE = 1 << 20
 
 
-@dataclass(frozen=True)
+@record
 class Requirement:
     """Its tables name their columns as the condition does: `this.x` or `other.x`."""
 

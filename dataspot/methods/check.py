@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum, auto
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.scope import Side
 from dataspot.methods.sinks import Sink
 from dataspot.methods.tally import Seen, ViolationCount
+from dataspot.records import record
 from dataspot.requests import Steps, ready
 from dataspot.results import Basis, Component, Distributions, Verdict
 
@@ -39,7 +40,7 @@ class Stop(Enum):
     """The sample did not decide, and a full count would pass the limit named in the remark."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Measurement:
     """What one check found: an interval for its rate, and the violations that it saw."""
 
@@ -94,7 +95,7 @@ def counted(method: str, tally: ViolationCount, population: int | None = None) -
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Goal:
     """What a check must decide, and how much it may read to do so."""
 

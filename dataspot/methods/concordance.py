@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from math import comb
 from typing import NamedTuple
@@ -41,11 +41,12 @@ from dataspot.methods.lookup import Finder, Matcher, Probes
 from dataspot.methods.routing import arrived, bucket_count, gathered
 from dataspot.methods.scope import Scope, Side, fetch
 from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
+from dataspot.records import record
 from dataspot.requests import Feed, Shuffle, Steps, Visit, ready
 from dataspot.values.arrays import whole
 
 
-@dataclass(frozen=True)
+@record
 class Attachment:
     """Fetches the second column from the other side. Without a match it is null."""
 

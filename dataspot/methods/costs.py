@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.reading import UnitReader
 from dataspot.formats.base import Claims
 from dataspot.methods.scope import Side
+from dataspot.records import record
 from dataspot.requests import Steps, Visit
 from dataspot.values.families import family
 
@@ -28,7 +28,7 @@ _SENT_WORK, _PROBE_WORK = 20, 2_000
 _OVERLAP_PROBES = 24
 
 
-@dataclass(frozen=True)
+@record
 class Estimate:
     work: float = 0
     values: float = 0
@@ -43,7 +43,7 @@ class Estimate:
         return self + Estimate(work)
 
 
-@dataclass(frozen=True)
+@record
 class BlockProfile:
     """One column of the largest unit, standing for all units."""
 

@@ -7,7 +7,7 @@ or else from the table of how many rows each pair of ranges holds.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from dataspot.keys.order import ranks
 from dataspot.methods.routing import arrived, routed
 from dataspot.methods.scope import Scope, Side
 from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
+from dataspot.records import record
 from dataspot.requests import Scan, Steps, chained
 from dataspot.values.categories import sortable_column
 
@@ -85,7 +86,7 @@ class _Bucket(NamedTuple):
     y_extremes: list[Rows] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Grid:
     """Even ranges lie between two splitters. An odd range holds the values equal to a splitter.
 

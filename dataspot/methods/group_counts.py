@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,13 @@ import pyarrow.compute as pc
 from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
 from dataspot.keys.codec import own_codec
+from dataspot.records import record
 from dataspot.values.shown import shown
 
 MAX_GROUPS = 5_000_000
 
 
-@dataclass(frozen=True)
+@record
 class GroupCounts:
     """A state that merges. Each array has an entry for each group."""
 
@@ -57,7 +57,7 @@ class GroupCounts:
         return cls(per, rows.take(members), totals[:, 0], totals[:, 1])
 
 
-@dataclass(frozen=True)
+@record
 class GroupRates:
     """Each array has an entry for each group, of which there is at least one."""
 

@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,12 +25,13 @@ from dataspot.methods.hunts import joined
 from dataspot.methods.looks import PROVEN, TrialSampler, first_look
 from dataspot.methods.scope import Side, fetch
 from dataspot.methods.tally import MAX_EXAMPLES, ViolationCount, examples_of
+from dataspot.records import record
 from dataspot.requests import Request, Steps, ready
 
 MAX_SAMPLED_GROUPS = 10_000
 
 
-@dataclass(frozen=True)
+@record
 class Partitions:
     """The groups that hold rows, where every file lies in one."""
 
@@ -60,7 +61,7 @@ def group_samplers(check: Check, goal: Goal, partitions: Partitions) -> Steps[li
     return [GroupSampler(goal, check, method, partitions) for method in methods]
 
 
-@dataclass(frozen=True)
+@record
 class _Judge(Request[np.ndarray]):
     """Rows that a group needs judged. The `GroupSampler` answers this, not the engine."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +12,12 @@ from dataspot.keys.codec import Codec
 from dataspot.keys.index import KeyIndex
 from dataspot.methods.groups import count_in_batches
 from dataspot.methods.routing import arrived, gathered
+from dataspot.records import record
 
 HOT_GROUP_ROWS = 1_000_000
 
 
-@dataclass(frozen=True)
+@record
 class HotGroup:
     """One group's rows, in order. Each iteration reads the bucket again."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -36,6 +36,7 @@ from dataspot.methods.routing import arrived, bucket_count, gathered, routed
 from dataspot.methods.row_check import RowCheck, RowJudge, RowSampler, RowTest, note_proven
 from dataspot.methods.scope import Scope, Side, fetch
 from dataspot.methods.tally import ViolationCount, merge_tallies
+from dataspot.records import record
 from dataspot.requests import Feed, Scan, Shuffle, Steps, chained
 from dataspot.values.families import family
 
@@ -50,7 +51,7 @@ _FAR_FEWER_ROWS = 100_000
 _QUICKLY_HASHED_ROWS = 3_000_000
 
 
-@dataclass(frozen=True)
+@record
 class Join(ABC):
     """Judges rows, given all their matches. The same code serves every method."""
 
@@ -84,7 +85,7 @@ class Join(ABC):
         return Feed(side.dataset, reading, partial(emit_matches, matcher))
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class _JoinMatcher(Matcher):
     join: Join
     most_per_row: float = math.inf

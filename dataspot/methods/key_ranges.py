@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -20,6 +19,7 @@ from dataspot.keys.codec import Codec, encode
 from dataspot.keys.membership import KeySet, is_dense, key_set
 from dataspot.methods.lookup import Matcher
 from dataspot.methods.scope import Side
+from dataspot.records import record
 from dataspot.requests import Fold, Steps, Visit
 from dataspot.values.arrays import whole
 from dataspot.values.families import family
@@ -30,7 +30,7 @@ _MAX_PICKED_ROWS = 1 << 22
 """More rows of one row group than this are streamed, so that memory stays bounded."""
 
 
-@dataclass(frozen=True)
+@record
 class Ranges:
     """Ascending ranges of plain values, which hold all of a column's values."""
 
@@ -78,7 +78,7 @@ def units_meeting(dataset: Dataset, ranges: Mapping[str, Ranges]) -> np.ndarray:
     return np.flatnonzero(meets)
 
 
-@dataclass(frozen=True)
+@record
 class Found:
     matches: Rows
     rows_searched: int

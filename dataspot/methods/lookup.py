@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -26,6 +25,7 @@ from dataspot.methods.costs import (
     scan_estimate,
 )
 from dataspot.methods.scope import Scope, Side
+from dataspot.records import record
 from dataspot.requests import Scan, Steps, Visit
 from dataspot.values.families import family
 from dataspot.values.plain import plain
@@ -35,7 +35,7 @@ _MOST_INDEXED_ROWS, _INDEXED_ROWS_PER_KEY = 50_000, 20
 """Where an index gives more rows than these allow, a pass is made instead."""
 
 
-@dataclass(frozen=True)
+@record
 class Probes:
     """Keys to look for."""
 
@@ -85,7 +85,7 @@ def _within(ordered: Sequence[Any], low: Any, high: Any) -> tuple[int, int]:
     return first, len(ordered) if high is None else bisect_right(ordered, high)
 
 
-@dataclass(frozen=True)
+@record
 class Matcher:
     """The part of a lookup that runs on workers."""
 
@@ -138,7 +138,7 @@ class Matcher:
         return [self.thinned(Rows.concat(pieces))] if pieces else []
 
 
-@dataclass(frozen=True)
+@record
 class Finder:
     """Looks up keys in one side."""
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, Literal
 
+from dataspot.records import record
 from dataspot.results import GroupValue, SeriesPoint, Verdict
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class MeasuredValue:
     """The values may be of any ordered type: numbers, decimals or dates."""
 

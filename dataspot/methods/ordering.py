@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from dataspot.keys.disorder import longest_ordered
 from dataspot.keys.order import PlainKey, compare, descents, ranks
 from dataspot.methods.scope import Scope
 from dataspot.methods.tally import ViolationCount, tally_of
+from dataspot.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Ordering:
     scope: Scope
     codec: Codec

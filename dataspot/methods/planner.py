@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from dataspot.methods.costs import Estimate
 from dataspot.methods.group_sampling import MAX_SAMPLED_GROUPS, Partitions, group_samplers
 from dataspot.methods.looks import first_look
 from dataspot.methods.tally import MAX_EXAMPLES, ViolationCount, examples_of
+from dataspot.records import record
 from dataspot.requests import Steps
 
 SMALL_WORK = 4_000_000
@@ -25,7 +26,7 @@ On the Python reader a draw costs half as much again. That counts only here, so 
 """
 
 
-@dataclass(frozen=True)
+@record
 class Plan:
     method: str
     sampler: Sampler | None

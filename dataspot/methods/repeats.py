@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -24,6 +24,7 @@ from dataspot.methods.costs import row_bytes
 from dataspot.methods.routing import BUCKET_BYTES, bucket_count, gathered, routed
 from dataspot.methods.scope import Scope, Side
 from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
+from dataspot.records import record
 from dataspot.requests import ROUTE, Feed, Scan, Shuffle, Steps, chained
 from dataspot.values.arrays import as_mask
 from dataspot.values.plain import plain
@@ -33,7 +34,7 @@ MAX_NOMINATED = 8_000_000
 _PICKED_BATCH_ROWS = 1 << 20
 
 
-@dataclass(frozen=True)
+@record
 class Repeats:
     """Finds repeated keys in batches and buckets. Runs on workers."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -16,6 +15,7 @@ from dataspot.methods.candidates import FEW_MATCHES, MatchesByKey, Requirement, 
 from dataspot.methods.joins import Join
 from dataspot.methods.row_check import Faults, RowTest
 from dataspot.methods.scope import Side
+from dataspot.records import record
 from dataspot.sql import Expression
 from dataspot.sql.comparisons import OTHER, OWN, terms_of
 from dataspot.values.arrays import blank_table, whole
@@ -27,7 +27,7 @@ def qualified(condition: Expression, prefix: str) -> list[str]:
     return [name.removeprefix(prefix) for name in condition.columns if name.startswith(prefix)]
 
 
-@dataclass(frozen=True)
+@record
 class _Operands:
     """One side's columns in a condition, under the names that it gives them."""
 
@@ -63,7 +63,7 @@ def satisfied(own: Side, other: Side, codecs: tuple[Codec, Codec], condition: Ex
     return _Satisfied(*codecs, requirement, ours, theirs)
 
 
-@dataclass(frozen=True)
+@record
 class _Satisfied(Join):
     requirement: Requirement
     own_operands: _Operands

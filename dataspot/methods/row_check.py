@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -24,10 +24,11 @@ from dataspot.methods.hunts import Contradicts, contradicted_blocks, joined, unt
 from dataspot.methods.looks import CLEAN, OUT, PROVEN, TrialSampler
 from dataspot.methods.scope import Scope, Side, fetch
 from dataspot.methods.tally import Seen, ViolationCount, merge_tallies, tally_of
+from dataspot.records import record
 from dataspot.requests import Scan, Steps, Visit, ready
 
 
-@dataclass(frozen=True)
+@record
 class Faults:
     """The result of testing some rows. Every array has one entry for each row."""
 
@@ -56,7 +57,7 @@ class _Judged(NamedTuple):
     """This and `bad` are masks over `tested`. A skipped row's result was null."""
 
 
-@dataclass(frozen=True)
+@record
 class RowJudge:
     """Applies a rule's scope and test to rows. Runs on workers."""
 

@@ -7,7 +7,7 @@ with a null is in scope too, but is a violation without being tested.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -23,6 +23,7 @@ from dataspot.keys.codec import own_codec
 from dataspot.methods.group_counts import GroupCounts
 from dataspot.methods.sinks import Sink
 from dataspot.methods.tally import ViolationCount, tally_of
+from dataspot.records import record
 from dataspot.requests import Fold, Open, Scan, Steps, Visit, Want, always, chained
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import is_text
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 Nulls = Literal["skip", "fail", "value"]
 
 
-@dataclass(frozen=True)
+@record
 class Scope:
     filters: tuple[Expression, ...] = ()
     timezone: str | None = None
@@ -117,7 +118,7 @@ class Scope:
         return GroupCounts.of(self.per, rows, bad)
 
 
-@dataclass(frozen=True)
+@record
 class Side:
     """A dataset, as one side of a rule sees it."""
 

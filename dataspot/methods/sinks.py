@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -18,11 +17,12 @@ import pyarrow as pa
 
 from dataspot.datasets.row_sets import RowSet
 from dataspot.datasets.rows import Rows
+from dataspot.records import record
 
 State = TypeVar("State")
 
 
-@dataclass(frozen=True)
+@record
 class FailingRows:
     """The rows of one batch that a check counts as violations, with what explains them."""
 
@@ -54,7 +54,7 @@ class FailingRows:
         return {column: self.bad[mask] for column, mask in masks.items()}
 
 
-@dataclass(frozen=True)
+@record
 class Sink(ABC, Generic[State]):
     """Sinks travel to workers and back as keys of a dict, so each is a frozen dataclass.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,14 @@ from dataspot.datasets.rows import ROW_BITS, Rows
 from dataspot.methods.group_counts import GroupCounts
 from dataspot.methods.sinks import FailingRows, Sink, State
 from dataspot.methods.top_values import TOP_VALUES
+from dataspot.records import record
 from dataspot.values.shown import shown
 
 MAX_EXAMPLES = 20
 _MAX_SHOWN_COLUMNS = 20
 
 
-@dataclass(frozen=True)
+@record
 class Example:
     """A failing row, or file, that the report will show as a witness."""
 
@@ -62,7 +63,7 @@ class Witnesses(Sink[tuple[Example, ...]]):
 _WITNESSES = Witnesses()
 
 
-@dataclass(frozen=True)
+@record
 class ViolationCount:
     rows: int = 0
     """Rows in scope that were looked at."""

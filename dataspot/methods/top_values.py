@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ import pyarrow.compute as pc
 from dataspot.datasets.rows import Rows
 from dataspot.keys.hashing import hash_keys
 from dataspot.methods.sinks import FailingRows, Sink
+from dataspot.records import record
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import family
 from dataspot.values.shown import shown
@@ -31,7 +32,7 @@ MAX_COLUMNS = 8
 _FEWEST_FOR_AN_ESTIMATE = 10
 
 
-@dataclass(frozen=True)
+@record
 class _Counters:
     rows: Rows
     """For each counter, the first of its rows. One value and level may have several counters."""
@@ -101,7 +102,7 @@ class Common(NamedTuple):
     rows: int
 
 
-@dataclass(frozen=True)
+@record
 class ValueCounts:
     rows: int
     """How many failing rows were taken."""

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 
 from dataspot.datasets.rows import Rows
 from dataspot.keys.codec import Codec
 from dataspot.keys.index import KeyIndex, group_numbers
+from dataspot.records import record
 from dataspot.sql import Aggregate
 
 
-@dataclass(frozen=True)
+@record
 class Totals:
     """Its rows have the key's columns and a state, at the position of a row with that key."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from base64 import b64encode
-from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -13,6 +12,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from dataspot.records import record
 from dataspot.reports import explanations, phrases, pictures
 from dataspot.reports.file_maps import STATE_WORDS, map_files
 from dataspot.results import Findings, RuleResult
@@ -24,7 +24,7 @@ PICTURES_IN_PAGE = 200
 RULES_IN_NOTEBOOK = 50
 
 
-@dataclass(frozen=True)
+@record
 class Chart:
     """An interval and its threshold, in percent of a linear axis from 0 to the rate `end`."""
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from dataspot.records import record
 from dataspot.results import JsonScalar
 
 _LARGEST, _SMALLEST = 1e200, 1e-200
@@ -15,7 +15,7 @@ _LARGEST, _SMALLEST = 1e200, 1e-200
 _RATIO_FOR_LOGARITHMS = 200
 
 
-@dataclass(frozen=True)
+@record
 class Axis:
     low: float
     high: float

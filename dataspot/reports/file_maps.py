@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from heapq import nsmallest
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
+from dataspot.records import record
 from dataspot.reports import phrases
 from dataspot.results import DatasetRecord, Findings, RuleResult
 
@@ -19,7 +19,7 @@ CELLS_IN_STRIP = 120
 FAULTS_LISTED = 10
 
 
-@dataclass(frozen=True)
+@record
 class Marks:
     """One byte per file of a dataset: 1 where the mark applies."""
 
@@ -47,7 +47,7 @@ class Marks:
         return "read" if read == stop - start else "partly" if read else "unread"
 
 
-@dataclass(frozen=True)
+@record
 class Strip:
     """One rule's view of its dataset, as runs of (state, start, length) over `cells` cells."""
 
@@ -67,7 +67,7 @@ class FileViolations(NamedTuple):
     gate_open: int
 
 
-@dataclass(frozen=True)
+@record
 class FileMap:
     dataset: DatasetRecord
     has_rules: bool

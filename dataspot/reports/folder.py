@@ -10,13 +10,13 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from pyarrow import fs
 
 from dataspot.errors import ConfigError
+from dataspot.records import record
 from dataspot.reports import files, saved
 from dataspot.reports.formats import render
 from dataspot.results import Cost, Findings
@@ -26,7 +26,7 @@ _TIME = "%Y%m%dT%H%M%SZ"
 _OWN_NAME = re.compile(r"(\d{8}T\d{6}Z)-[0-9a-f]{24}\.json")
 
 
-@dataclass(frozen=True)
+@record
 class ReportFolder:
     location: Location
 

@@ -6,10 +6,10 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
 
 from dataspot.figures import count
+from dataspot.records import record
 from dataspot.reports import phrases
 from dataspot.reports.axes import Axis, as_number, as_seconds, linear_axis, value_axis
 from dataspot.results import Distributions, JsonScalar, RuleResult, SeriesPoint, ValueShare
@@ -23,7 +23,7 @@ def has_picture(rule: RuleResult) -> bool:
     return bool(rule.distributions and rule.distributions.shares) or len(rule.series) > 1
 
 
-@dataclass(frozen=True)
+@record
 class Curves:
     """Two cumulative distributions."""
 
@@ -98,7 +98,7 @@ def categories(compared: Distributions) -> list[tuple[str, list[tuple[float, flo
     return [(label, [(s, round(100 * s / longest, 2)) for s in pair]) for label, pair in rows]
 
 
-@dataclass(frozen=True)
+@record
 class Dot:
     point: SeriesPoint
     x: float
@@ -115,7 +115,7 @@ class Dot:
         return "; ".join(filter(None, parts))
 
 
-@dataclass(frozen=True)
+@record
 class Series:
     """A measure over its groups or runs."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from dataspot.methods.check import Check, Mode
 from dataspot.methods.row_check import Faults, RowCheck, RowTest
 from dataspot.methods.scope import Nulls, Side, open_sides
 from dataspot.options import Count, Names, Options, Share, Size, Sql, Tags, Typed
+from dataspot.records import record
 from dataspot.requests import Steps, Want
 from dataspot.results import RuleResult
 from dataspot.rules.arguments import require_kind, wrong_argument
@@ -70,7 +71,7 @@ class Defaults(Options):
     )
 
 
-@dataclass(frozen=True)
+@record
 class PastRun:
     """A rule's result in an earlier report."""
 
@@ -79,7 +80,7 @@ class PastRun:
     result: RuleResult
 
 
-@dataclass(frozen=True)
+@record
 class Context:
     dataset: str
     as_of: datetime

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from dataspot.records import record
 
 if TYPE_CHECKING:
     from dataspot.methods.check import Check
     from dataspot.requests import Steps, Want
 
 
-@dataclass(frozen=True)
+@record
 class AcceptedRows:
     """The rows of the rule's own dataset that earlier runs accepted."""
 
@@ -22,7 +23,7 @@ class AcceptedRows:
     """By column, the least and greatest value that their statistics claim, where recorded."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ByFile:
     """Rows that passed still pass, whatever files their dataset gains or loses."""
 

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 
 from pydantic import Field
@@ -15,6 +14,7 @@ from dataspot.methods.joins import Join, JoinCheck, codecs_between
 from dataspot.methods.new_rows import join_with_skipping
 from dataspot.methods.row_check import Faults, RowTest
 from dataspot.options import Typed
+from dataspot.records import record
 from dataspot.requests import Steps
 from dataspot.rules.base import Context
 from dataspot.rules.by_file import ByFile
@@ -43,7 +43,7 @@ class Disjoint(MatchingRule):
         return [check, Fact(other, partial(find_emptiness, other, self.to_where), Estimate())]
 
 
-@dataclass(frozen=True)
+@record
 class _Absent(Join):
     needs_every_match = True
     match_proves_fault = True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +15,7 @@ from dataspot.datasets.rows import Rows
 from dataspot.errors import DataError
 from dataspot.methods.row_check import Faults, RowTest
 from dataspot.methods.scope import Scope, Side
+from dataspot.records import record
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import family
 from dataspot.values.fields import elements, holds_elements, is_list, value_field
@@ -34,7 +35,7 @@ def element_side(side: Side) -> Side:
     return Side(dataset, side.scope)
 
 
-@dataclass(frozen=True)
+@record
 class ElementTest:
     """Runs a test on one row for each element, in which the row's other columns are repeated."""
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from calendar import monthrange
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import compress, count, islice, pairwise
 
 import numpy as np
 
 from dataspot.options import period
+from dataspot.records import record
 
 MAX_EXPECTED = 1_000_000
 _MONTHS = re.compile(r"([1-9]\d*) *(mo(?:nths?)?|y(?:ears?)?)")
@@ -23,7 +23,7 @@ _LAYOUTS += [f"%Y-%m-%d{gap}{time}" for gap in " T" for time in ("%H", "%H:%M", 
 _EPOCH, _SECOND = datetime(1970, 1, 1), timedelta(seconds=1)
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Expected:
     labels: list[str]
     """As the config writes them."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from dataspot.errors import ValueInDataError
 from dataspot.methods.group_counts import numbered
 from dataspot.methods.scope import Scope, Side, fetch
 from dataspot.methods.tally import Example, examples_of
+from dataspot.records import record
 from dataspot.requests import Steps, Visit, chained
 from dataspot.rules.literals import refuse_inferred_text
 from dataspot.values.arrays import as_mask, whole
@@ -46,7 +47,7 @@ def has_statistics(side: Side) -> bool:
     return side.dataset.seekable and side.dataset.table is None
 
 
-@dataclass(frozen=True)
+@record
 class Search:
     """All but `where_likely` runs on workers."""
 
@@ -142,7 +143,7 @@ class GroupAges(NamedTuple):
     overall: Newest
 
 
-@dataclass(frozen=True)
+@record
 class GroupSearch:
     search: Search
     per: Sequence[str]

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -18,6 +17,7 @@ from dataspot.methods.check import Check
 from dataspot.methods.joins import Join, JoinCheck, codecs_between
 from dataspot.methods.row_check import Faults, RowTest
 from dataspot.methods.scope import open_sides
+from dataspot.records import record
 from dataspot.requests import Steps, Want
 from dataspot.rules.base import Columns, Context
 from dataspot.rules.closeness import ComparingRule, differs
@@ -78,7 +78,7 @@ class Recompute(ComparingRule):
         return tuple(dict.fromkeys([*stored, *side.dataset.source.partitions.names]))
 
 
-@dataclass(frozen=True)
+@record
 class _Oracle(Join):
     rule: Recompute
     code: UserCode

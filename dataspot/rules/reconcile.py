@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +21,7 @@ from dataspot.methods.scope import Side
 from dataspot.methods.tally import ViolationCount
 from dataspot.methods.totals import Totals
 from dataspot.options import SqlAggregate
+from dataspot.records import record
 from dataspot.requests import ROUTE, Feed, Steps
 from dataspot.rules.base import Column, Context
 from dataspot.rules.closeness import ComparingRule, differs
@@ -52,7 +53,7 @@ class Reconcile(ComparingRule):
         ]
 
 
-@dataclass(frozen=True)
+@record
 class _Reconciled(Join):
     rule: Reconcile
     totals: Totals

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from pydantic import Field
@@ -15,6 +14,7 @@ from dataspot.methods.new_rows import join_with_skipping
 from dataspot.methods.row_check import Faults, RowTest
 from dataspot.methods.scope import Scope, Side
 from dataspot.options import JoinSql, Typed
+from dataspot.records import record
 from dataspot.requests import Scan, Steps, chained
 from dataspot.rules.base import PER, Columns, Context
 from dataspot.rules.by_file import ByFile
@@ -64,7 +64,7 @@ def containment(
     return _Containment(own, columns, other, other_columns, join, f"with no match in {target}")
 
 
-@dataclass(frozen=True)
+@record
 class _Found(Join):
     def against(self, other: Rows) -> RowTest:
         return partial(_absent, self.own, key_set(self.theirs(other.table)))

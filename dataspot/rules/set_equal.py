@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -16,6 +15,7 @@ from dataspot.methods.groups import count_groups
 from dataspot.methods.joins import Join, JoinCheck
 from dataspot.methods.row_check import Faults, RowTest
 from dataspot.methods.tally import fair_picks
+from dataspot.records import record
 from dataspot.requests import Steps
 from dataspot.rules.base import Columns, Context
 from dataspot.rules.paired import MatchingRule, not_emptied
@@ -62,7 +62,7 @@ class SetEqual(MatchingRule):
         return JoinCheck(side, self.columns, side, columns, join, fault)
 
 
-@dataclass(frozen=True)
+@record
 class _Everywhere(Join):
     group_codec: Codec
     groups: pa.Table

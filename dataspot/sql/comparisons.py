@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
+from dataspot.records import record
 from dataspot.sql import numbers, operators, times
 from dataspot.sql.evaluation import explained
 from dataspot.sql.expression import Expression
@@ -19,7 +19,7 @@ OWN, OTHER = "this.", "other."
 MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-@dataclass(frozen=True)
+@record
 class Comparison:
     """The term `other op own`, or `other op own OR alternative`."""
 
@@ -35,7 +35,7 @@ class Comparison:
         return self.op.startswith(">")
 
 
-@dataclass(frozen=True)
+@record
 class Terms:
     """A condition holds only if all these do."""
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dataspot.records import record
 from dataspot.sql import calendar, casts, json_text, numbers, operators, text, times
 from dataspot.sql.values import TEXT, Datum, Unfit, constant, is_constant, keep, kind, null, rowwise
 
@@ -35,7 +35,7 @@ _WANTED = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Function:
     """In `signature`, "x?" may be left out, "x!" must be a constant, and "..." takes anything."""
 

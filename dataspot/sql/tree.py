@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass
 from fractions import Fraction
 
+from dataspot.records import record
 
-@dataclass(frozen=True, slots=True)
+
+@record(slots=True)
 class Node:
     """One operation. `value` is what is not an operand: a name, a literal or a type."""
 
@@ -16,7 +17,7 @@ class Node:
     value: Hashable = None
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class AggregateCall:
     """One call of an aggregate function, on the rows where `where` is true."""
 

@@ -14,6 +14,7 @@ from typing import Any
 import pyarrow as pa
 
 from dataspot.errors import DataError, OverBudget
+from dataspot.records import record
 from dataspot.results import Cost
 
 Range = tuple[int, int]
@@ -23,7 +24,7 @@ Range = tuple[int, int]
 _COUNTING = threading.Lock()
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class File:
     path: str
     name: str

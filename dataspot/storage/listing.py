@@ -7,7 +7,6 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import takewhile
@@ -17,6 +16,7 @@ from typing import Any
 from pyarrow import fs
 
 from dataspot.errors import DataError
+from dataspot.records import record
 from dataspot.storage.files import File
 from dataspot.storage.stores import Location, without_secrets
 from dataspot.storage.table_folders import MARKERS, Tables
@@ -28,7 +28,7 @@ _NUMBER = re.compile(r"([0-9]+)")
 _NameOrder = tuple[list[Any], str]
 
 
-@dataclass(frozen=True)
+@record
 class Listing:
     files: list[File]
     root: str

@@ -11,7 +11,6 @@ import posixpath
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -20,6 +19,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from dataspot.errors import ConfigError, DataError, DataspotError
+from dataspot.records import record
 from dataspot.storage.remote import CONCURRENT_REQUESTS, retried
 from dataspot.storage.stores import OBJECT_STORES, Location
 
@@ -27,7 +27,7 @@ DONE_MARKER = "_SUCCESS"
 _SCRATCH_PREFIX = ".dataspot-"
 
 
-@dataclass(frozen=True)
+@record
 class Scratch:
     """Where workers put their files."""
 

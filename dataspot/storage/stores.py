@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from pyarrow import fs
 
 from dataspot.errors import ConfigError, DataError
+from dataspot.records import record
 from dataspot.results import Cost
 from dataspot.storage.options import named_options
 from dataspot.storage.remote import is_not_found, retried
@@ -38,7 +39,7 @@ _URL = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@record
 class Location:
     path: str
     """Within its file system."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.errors import DataError, suggest
+from dataspot.records import record
 from dataspot.values.arrays import whole
 from dataspot.values.families import is_text
 from dataspot.values.inferred import is_alias
@@ -35,7 +35,7 @@ Step = str | Marker
 """The name of a struct's field, or every element of a list. A map is a list of its entries."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class FieldPath:
     column: str
     """The top-level column."""

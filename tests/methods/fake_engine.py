@@ -147,7 +147,7 @@ class _RecordingDataset(Dataset):
         return positions
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _File(frames.FrameFragment):
     claimed: pa.Table
     units: list

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,6 +18,7 @@ from dataspot.datasets.source import Source
 from dataspot.datasets.spec import DatasetSpec
 from dataspot.errors import ConfigError, DataError, DataspotError, ValueInDataError
 from dataspot.formats.tables.format import TableFile, TableFormat
+from dataspot.records import record
 from dataspot.storage.files import File
 from dataspot.storage.listing import file_of, natural_order
 from dataspot.storage.stores import Location, store_of
@@ -26,7 +27,7 @@ from dataspot.values.plain import plain
 _URI = re.compile(r"(?:([a-zA-Z][\w+.-]+):(?://)?)?(.*?)/*", re.DOTALL)
 
 
-@dataclass(frozen=True)
+@record
 class LiveFile:
     path: str
     size: int
@@ -38,7 +39,7 @@ class LiveFile:
     """The values of columns that this file is partitioned by, though others are not."""
 
 
-@dataclass(frozen=True)
+@record
 class Snapshot:
     root: Location
     version: str

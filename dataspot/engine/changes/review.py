@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from dataspot.datasets.source import Source
 from dataspot.engine.changes import fingerprints
 from dataspot.engine.suite import Entry, Suite
 from dataspot.errors import NeedsFullRun
+from dataspot.records import record
 from dataspot.requests import Open, Steps, Want
 from dataspot.results import Findings, Receipt, RuleResult, SideReceipt
 from dataspot.rules.by_file import ByFile
@@ -19,7 +20,7 @@ MAY_BE_EMPTY = "files were removed or changed, and the others may have no row in
 _DID_NOT_PASS = {"fail": "failed", "inconclusive": "was inconclusive", "error": "could not run"}
 
 
-@dataclass(frozen=True)
+@record
 class SideFiles:
     """The files in one of a rule's scopes, by their numbers."""
 

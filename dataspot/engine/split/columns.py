@@ -5,7 +5,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.reading import Part
 from dataspot.errors import DataError
+from dataspot.records import record
 from dataspot.values.arrays import byte_rows
 from dataspot.values.categories import categories_of, has_own_order
 from dataspot.values.families import family, is_text, simplified
@@ -28,7 +28,7 @@ _INTERVAL_PARTS = pa.struct(
 )
 
 
-@dataclass(frozen=True)
+@record
 class OutputColumn:
     field: pa.Field
     """As it is handed over."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -18,6 +17,7 @@ from dataspot.engine.split.outputs import Output, Piece, open_output
 from dataspot.engine.stopping import check_stop
 from dataspot.errors import ValueInDataError, explained
 from dataspot.methods.scope import Scope
+from dataspot.records import record
 from dataspot.storage.files import Meter
 from dataspot.storage.staging import Scratch
 from dataspot.values.arrays import whole
@@ -29,7 +29,7 @@ _FEW_GAPS = 1 / 2000
 """Up to this share of bad rows, slicing around them is cheaper than copying the others."""
 
 
-@dataclass(frozen=True)
+@record
 class Counted:
     """The rows of one dataset that a rule counts."""
 
@@ -38,7 +38,7 @@ class Counted:
     only_warns: bool
 
 
-@dataclass(frozen=True)
+@record
 class Target:
     """Where one side's rows go."""
 
@@ -47,7 +47,7 @@ class Target:
     """None if they are returned as tables."""
 
 
-@dataclass(frozen=True)
+@record
 class Division:
     """How to divide a dataset. Every task gets the same."""
 
@@ -59,7 +59,7 @@ class Division:
     """By side, "good" or "bad". One that was not asked for is absent."""
 
 
-@dataclass(frozen=True)
+@record
 class Divided:
     pieces: dict[str, list[Piece]]
     """By side, in row order."""
@@ -88,7 +88,7 @@ def divide(
     return Divided(pieces, outputs["good"].rows if "good" in outputs else 0)
 
 
-@dataclass(frozen=True)
+@record
 class _Batch:
     rows: Rows
     in_dataset: np.ndarray | None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -24,11 +24,12 @@ from dataspot.engine.split.outputs import Piece, save_empty
 from dataspot.engine.split.result import DatasetSplit
 from dataspot.errors import DataError
 from dataspot.methods.scope import Side, open_sides
+from dataspot.records import record
 from dataspot.requests import Steps, Want
 from dataspot.storage.staging import Scratch
 
 
-@dataclass(frozen=True)
+@record
 class DatasetJob:
     dataset: Dataset
     division: Division

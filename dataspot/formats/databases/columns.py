@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.errors import ValueInDataError
+from dataspot.records import record
 from dataspot.values.parsing import parse_text
 
 _LARGEST_INTEGER = 2**63 - 1
 
 
-@dataclass(frozen=True)
+@record
 class Column:
     field: pa.Field
     sql: str

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from dataspot.formats.base import ADDRESS, FileReader, Format, Layout
 from dataspot.formats.databases.columns import Column, quoted
 from dataspot.formats.databases.narrowing import Narrowing
 from dataspot.formats.databases.table import OpenTable, Piece
+from dataspot.records import record
 from dataspot.values.families import family
 from dataspot.values.fields import FieldPath, extract, paths_among, starts_of
 
@@ -27,7 +27,7 @@ _KEYS_PER_LOOKUP = 500
 _MEASURED_VALUES = 100
 
 
-@dataclass(frozen=True)
+@record
 class TableDetail:
     columns: dict[str, Column]
     paths: dict[str, FieldPath]
@@ -38,7 +38,7 @@ class TableDetail:
         return tuple(takewhile(lambda name: name in names and self.columns[name].parameter, index))
 
 
-@dataclass(frozen=True)
+@record
 class TableFormat(Format):
     """Its layouts' `unit_rows` count addresses, of which only some hold a row."""
 

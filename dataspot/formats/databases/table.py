@@ -11,7 +11,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -21,6 +20,7 @@ import pyarrow as pa
 from dataspot.errors import TooSparse
 from dataspot.formats.base import Span
 from dataspot.formats.databases.columns import Column
+from dataspot.records import record
 from dataspot.storage.files import Meter
 
 MAX_ADDRESSES = 1 << 40
@@ -58,7 +58,7 @@ class Piece(NamedTuple):
     stop: int
 
 
-@dataclass(frozen=True)
+@record
 class OpenTable:
     table: Table
     connection: Connection

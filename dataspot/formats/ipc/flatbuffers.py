@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import struct
-from dataclasses import dataclass
+
+from dataspot.records import record
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Table:
     """A FlatBuffers table: pyarrow gives a batch's row count only with its body."""
 

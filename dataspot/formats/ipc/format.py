@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from dataspot.errors import suggest
 from dataspot.formats.base import FileReader, Format, Layout, Span
 from dataspot.formats.ipc import int128, metadata
 from dataspot.formats.ipc.flatbuffers import Table
+from dataspot.records import record
 from dataspot.storage.files import ByteSource, Damage, Range, Unsupported
 from dataspot.values.categories import awaits_order, with_orders_from
 from dataspot.values.leaves import convert_leaves, leaf_fields, map_leaves
@@ -26,7 +27,7 @@ CACHE_BYTES = 96 << 20
 _KIND = "Arrow"
 
 
-@dataclass(frozen=True)
+@record
 class IpcFormat(Format):
     name: ClassVar[str] = "arrow"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from array import array
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 import pyarrow as pa
@@ -20,6 +20,7 @@ from dataspot.formats.parquet.paths import narrowed
 from dataspot.formats.parquet.reader import ParquetFileReader
 from dataspot.formats.parquet.schema import Column
 from dataspot.formats.parquet.statistics import claims_from
+from dataspot.records import record
 from dataspot.storage.files import ByteSource, Damage
 from dataspot.values.fields import FieldPath, paths_among
 
@@ -31,7 +32,7 @@ _STRIDE = len(Chunk._fields)
 _START, _SIZE, _UNCOMPRESSED = map(Chunk._fields.index, ("start", "size", "uncompressed_size"))
 
 
-@dataclass(frozen=True)
+@record
 class ParquetFormat(Format):
     name: ClassVar[str] = "parquet"
     reads_fields: ClassVar[bool] = True

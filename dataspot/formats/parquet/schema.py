@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from dataspot.formats.ipc import int128
 from dataspot.formats.parquet import conversions, int96, minifile, thrift
 from dataspot.formats.parquet.minifile import FIXED_BYTES, INT96, OPTIONAL, REPEATED, REQUIRED
 from dataspot.formats.parquet.statistics import Bounds, bounds_of
+from dataspot.records import record
 from dataspot.storage.files import Damage, Unsupported
 from dataspot.values.categories import awaits_order
 from dataspot.values.families import simplified, zone_of
@@ -40,7 +41,7 @@ class LeafShape(NamedTuple):
     max_definition: int
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Column:
     """A top-level column. Files with the same schema share these."""
 

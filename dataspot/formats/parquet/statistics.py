@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -14,6 +13,7 @@ import pyarrow as pa
 
 from dataspot.formats.base import Claims
 from dataspot.formats.parquet import minifile
+from dataspot.records import record
 from dataspot.values.times import tick
 
 _TYPE_ORDER, _IEEE_754_ORDER = 1, 2
@@ -29,7 +29,7 @@ _LONGEST_DECIMAL = 64
 _MISORDERS_DECIMALS = re.compile(rb"parquet-cpp(-arrow)? version [0-3]\.")
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Bounds:
     """How to read a column's minima and maxima."""
 

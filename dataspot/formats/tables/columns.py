@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dataspot.errors import DataError
+from dataspot.records import record
 from dataspot.values.arrays import whole
 from dataspot.values.fields import EVERY_ELEMENT, FieldPath, Step, elements, is_list
 from dataspot.values.unifying import conform
@@ -18,7 +19,7 @@ FIELD_ID = b"PARQUET:field_id"
 PHYSICAL_NAME = b"delta.columnMapping.physicalName"
 
 
-@dataclass(frozen=True)
+@record
 class Matching:
     """How the fields of a table are known in its files."""
 

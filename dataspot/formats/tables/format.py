@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from dataspot.errors import DataError
 from dataspot.formats.base import Claims, FileReader, Format, Layout, Span
 from dataspot.formats.tables.columns import Matching
 from dataspot.formats.tables.projection import Projection, StoredFile
+from dataspot.records import record
 from dataspot.storage.files import ByteSource, File
 from dataspot.values.arrays import blank_table
 from dataspot.values.fields import extract
@@ -22,7 +23,7 @@ from dataspot.values.unifying import claims_carry_over
 _NO_ROWS = np.empty(0, np.int64)
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class TableFile(File):
     deleted: np.ndarray | None = field(default=None, repr=False, compare=False)
     """The ascending, distinct numbers of the rows that the table has deleted."""
@@ -38,7 +39,7 @@ class TableFile(File):
         return hashlib.sha256(repr([of_file, values]).encode() + deleted).hexdigest()[:24]
 
 
-@dataclass(frozen=True)
+@record
 class TableFormat(Format):
     reads_fields: ClassVar[bool] = True
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -11,11 +10,12 @@ from dataspot.formats.base import Format, Layout
 from dataspot.formats.fields import with_fields
 from dataspot.formats.parquet import ParquetFormat
 from dataspot.formats.tables.columns import Matching
+from dataspot.records import record
 from dataspot.storage.files import ByteSource
 from dataspot.values.fields import FieldPath, Step, children, is_path, resolve
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Origin:
     """How one file gives a column of the table, or a path into one."""
 
@@ -27,7 +27,7 @@ class Origin:
     """What is then taken out of it, where the file cannot give the path's values alone."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class StoredFile:
     """A table's file as plain Parquet."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from itertools import starmap
 
@@ -25,10 +25,11 @@ from dataspot.formats.text.profile import (
 )
 from dataspot.formats.text.spelling import Spelling, is_number
 from dataspot.formats.text.tables import TextFormat
+from dataspot.records import record
 from dataspot.storage.files import ByteSource
 
 
-@dataclass(frozen=True)
+@record
 class CsvFormat(TextFormat):
     options: CsvOptions
     types: dict[str, pa.DataType] = field(default_factory=dict)

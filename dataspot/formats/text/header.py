@@ -6,13 +6,13 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 from dataspot.errors import DataError, ValueInDataError
 from dataspot.formats.text.dialect import Dialect
 from dataspot.formats.text.lines import LINE_BREAK, MAX_COLUMNS, Lines, Piece, place
 from dataspot.formats.text.options import CsvOptions
+from dataspot.records import record
 
 _DELIMITERS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
 _EXCEL_DELIMITER = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r\n|\n|\r)', re.IGNORECASE)
@@ -26,7 +26,7 @@ NumberedLines = list[tuple[int, list[str]]]
 """Each row's line and fields."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Header:
     dialect: Dialect
     names: list[str]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import accumulate, chain
 from typing import Any
 
@@ -25,6 +25,7 @@ from dataspot.formats.text.profile import (
 )
 from dataspot.formats.text.spelling import Spelling
 from dataspot.formats.text.tables import TextFormat
+from dataspot.records import record
 from dataspot.storage.files import ByteSource
 from dataspot.values.fields import MAX_DEPTH, starts_of
 
@@ -34,7 +35,7 @@ _BATCH_LINES = 3000  # With more objects alive at once, Python slows down.
 _STAND_INS = {list: "[...]", dict: "{...}"}
 
 
-@dataclass(frozen=True)
+@record
 class JsonLinesFormat(TextFormat):
     types: dict[str, pa.DataType] = field(default_factory=dict)
     head_only: bool = False

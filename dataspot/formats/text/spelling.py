@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
@@ -14,6 +13,7 @@ import pyarrow.compute as pc
 from dataspot.errors import ValueInDataError
 from dataspot.formats.text.hints import hint_for, shorten
 from dataspot.formats.text.lines import place
+from dataspot.records import record
 from dataspot.values.parsing import joined_bytes, map_distinct, only_where, parse_text
 from dataspot.values.times import iso_dates
 from dataspot.values.type_names import is_verbatim
@@ -22,7 +22,7 @@ _ISO_PARTS = {"Y": "", "m": "-", "d": "-", "H": " ", "M": ":", "S": ":"}
 _NUMERIC_FORMAT = re.compile(r"(?:%[YmdHMS]|[^%])*")
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Spelling:
     nulls: tuple[str, ...] = ()
     decimal_mark: str = "."

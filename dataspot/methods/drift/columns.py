@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from dataspot.keys.codec import Encoder, Keys, own_codec, paired_codecs, refuse_
 from dataspot.keys.index import KeyIndex
 from dataspot.keys.order import ranks
 from dataspot.methods.scope import Scope, Side
+from dataspot.records import record
 from dataspot.stats.distances import Distance, Frequencies
 from dataspot.values.arrays import whole
 from dataspot.values.categories import has_own_order, require_order, sortable, with_common_order
@@ -30,7 +31,7 @@ _MAX_LABEL = 60
 _WORDS = {32: pa.int32(), 64: pa.int64()}
 
 
-@dataclass(frozen=True)
+@record
 class Column:
     """One side's column. Its *counts* are a table of values, each with its COPIES."""
 
@@ -129,7 +130,7 @@ def joint_ranks(ours: Keys, theirs: Keys) -> np.ndarray:
     return ranks([pa.concat_arrays(parts) for parts in zip(ours, theirs, strict=True)])
 
 
-@dataclass(frozen=True)
+@record
 class Aligned:
     """The distinct values of two lists, numbered in ascending order. Nulls come last."""
 

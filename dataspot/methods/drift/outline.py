@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from dataspot.figures import percent
+from dataspot.records import record
 from dataspot.results import Distributions, ValueShare
 from dataspot.stats.distances import Distance, Frequencies
 
@@ -19,7 +19,7 @@ _NO_NUMBERS = ("NaN", "null")
 Labels = Callable[[np.ndarray], Sequence[str | None]]
 
 
-@dataclass(frozen=True)
+@record
 class Outline:
     """Under `ks`, an entry stands for the values above the entry before it, up to its label.
 

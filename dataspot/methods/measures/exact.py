@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from dataspot.methods.measures.holistic import holistic_result, is_holistic
 from dataspot.methods.measures.metadata import from_metadata
 from dataspot.methods.measures.states import Grouper, scan_groups
 from dataspot.methods.scope import Side
+from dataspot.records import record
 from dataspot.requests import Steps
 from dataspot.sql import Aggregate, folds
 from dataspot.sql.evaluation import explained
@@ -23,7 +23,7 @@ _WORK_PER_TERM = 1
 """Beyond decoding it."""
 
 
-@dataclass(frozen=True)
+@record
 class Values:
     """A measure's value in each group."""
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -25,6 +24,7 @@ from dataspot.methods.measures.selection import LEAST_SAMPLE, Sieve, Sifted, sel
 from dataspot.methods.measures.states import Grouped, Grouper, file_keys
 from dataspot.methods.routing import BUCKET_BYTES, bucket_count
 from dataspot.methods.scope import Side
+from dataspot.records import record
 from dataspot.requests import ROUTE, Feed, Scan, Shuffle, Steps
 from dataspot.sql import folds
 from dataspot.sql.evaluation import explained
@@ -86,7 +86,7 @@ def _lookup(side: Side, grouper: Grouper, keys: Rows) -> tuple[KeyIndex | None, 
     return None, by_number
 
 
-@dataclass(frozen=True)
+@record
 class _Terms:
     grouper: Grouper
     call: AggregateCall
@@ -109,7 +109,7 @@ class _Terms:
         return sieve.sift(*self.of(rows), seed=_first(rows) if len(rows) else 0)
 
 
-@dataclass(frozen=True)
+@record
 class _Buckets:
     """Group g ends in bucket g % count, where its number is g // count."""
 

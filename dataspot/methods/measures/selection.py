@@ -8,7 +8,6 @@ can be kept (Floyd and Rivest, 1975). Chance decides only how many passes that t
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataspot.keys.codec import encode
+from dataspot.records import record
 from dataspot.requests import Steps, ready
 from dataspot.sql import quantiles
 from dataspot.sql.tree import AggregateCall
@@ -36,7 +36,7 @@ class Sifted(NamedTuple):
     """The terms that were kept, and their groups."""
 
 
-@dataclass(frozen=True)
+@record
 class Sieve:
     """One pass. A null pivot leaves that side open."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +14,7 @@ from dataspot.errors import DataError
 from dataspot.keys.codec import Codec, own_codec
 from dataspot.keys.numbering import number_keys
 from dataspot.methods.scope import Scope, Side
+from dataspot.records import record
 from dataspot.requests import Scan, Steps
 from dataspot.sql import folds
 from dataspot.sql.evaluation import Batch, explained
@@ -25,7 +26,7 @@ _MERGED_AT_ONCE = 16
 _FILE_NUMBER = "\0file"
 
 
-@dataclass(frozen=True)
+@record
 class Grouped:
     keys: Rows
     """Each group's key, at a position in the first file that has it."""
@@ -34,7 +35,7 @@ class Grouped:
     states: Sequence[folds.State]
 
 
-@dataclass(frozen=True)
+@record
 class Grouper:
     """Puts the rows in scope into groups, and evaluates aggregates' terms. Runs on workers."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -25,6 +25,7 @@ from dataspot.methods.lookup import Finder, Matcher, Probes
 from dataspot.methods.row_check import Faults, RowCheck, RowJudge, RowSampler
 from dataspot.methods.scope import Side
 from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
+from dataspot.records import record
 from dataspot.requests import Scan, Steps, ready
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.families import family
@@ -70,7 +71,7 @@ def _as_objects(column: pa.Array) -> np.ndarray:
     return np.array(column.to_pylist(), object)
 
 
-@dataclass(frozen=True)
+@record
 class Plane:
     columns: Sequence[str]
     axes: Sequence[Axis]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from dataspot.keys.codec import encode, own_codec, refuse_nested
 from dataspot.keys.index import KeyIndex, repeats
 from dataspot.methods.joins import codecs_between
 from dataspot.methods.scope import Scope, Side
+from dataspot.records import record
 from dataspot.requests import Scan, Steps
 from dataspot.values.arrays import as_mask, whole
 from dataspot.values.shown import shown
@@ -45,7 +45,7 @@ def condensed(rows: Rows) -> Rows:
     return Rows(table.append_column(COPIES, pa.array(copies)), rows.where).filter(keep)
 
 
-@dataclass(frozen=True)
+@record
 class Items:
     """Numbered by first appearance, column after column. Values compare as keys do."""
 

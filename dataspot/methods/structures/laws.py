@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from dataspot.methods.looks import CLEAN, PROVEN, TrialSampler, first_look
 from dataspot.methods.scope import Side
 from dataspot.methods.structures.operation_tables import OperationTables, read_tables
 from dataspot.methods.tally import ViolationCount, fairest
+from dataspot.records import record
 from dataspot.requests import Steps, ready
 from dataspot.results import Component
 
@@ -29,7 +30,7 @@ _CELL_WORK = 5
 _METHOD = "laws"
 
 
-@dataclass(frozen=True)
+@record
 class _Survey:
     """The results of every test that takes only about n² steps, for n elements."""
 

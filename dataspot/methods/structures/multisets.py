@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -32,6 +32,7 @@ from dataspot.methods.scope import Scope, Side, fetch
 from dataspot.methods.sinks import Sink
 from dataspot.methods.structures.items import condensed, copies_of
 from dataspot.methods.tally import ViolationCount, merge_tallies, tally_of
+from dataspot.records import record
 from dataspot.requests import Feed, Shuffle, Steps, ready
 
 
@@ -48,7 +49,7 @@ def copy_finder(side: Side, codec: Codec) -> Steps[Finder]:
     return replace(finder, matcher=_CopyCounter(**vars(finder.matcher)))
 
 
-@dataclass(frozen=True)
+@record
 class _Balance:
     own: Codec
     theirs: Codec

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from dataspot.methods.facts import finding
 from dataspot.methods.scope import Side
 from dataspot.methods.structures.items import ItemLimits, Items, Numbered, list_items, read_numbered
 from dataspot.methods.tally import MAX_EXAMPLES, Example, ViolationCount, examples_of
+from dataspot.records import record
 from dataspot.requests import Steps
 
 MAX_ELEMENTS = 5000
 
 
-@dataclass(frozen=True)
+@record
 class OperationTables:
     """The elements are the values of the left and right columns."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal, localcontext
 from typing import Any
 
@@ -19,11 +18,12 @@ from dataspot.keys.numbering import number_keys
 from dataspot.keys.order import ordering_codec, ranks
 from dataspot.methods.joins import codecs_between
 from dataspot.methods.measures.exact import Measurer, Values
+from dataspot.records import record
 from dataspot.sql.values import EXACT
 from dataspot.values.arrays import as_mask
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Comparison:
     own: Values
     """The groups that are judged."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from dataspot.methods.group_counts import group_name
 from dataspot.methods.measured_value import MeasuredValue
 from dataspot.methods.measures.exact import Values
 from dataspot.methods.tally import MAX_EXAMPLES, Example, examples_of
+from dataspot.records import record
 from dataspot.results import GroupValue, SeriesPoint, Verdict
 from dataspot.rules.measuring.comparisons import Comparison
 from dataspot.rules.measuring.limits import Limits, in_words, reported
@@ -45,7 +46,7 @@ class _Group(NamedTuple):
         return replace(self.example, values=values, note=self.judged.reason)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Judge:
     """Judges exact values."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dataspot.errors import ConfigError
+from dataspot.records import record
 from dataspot.rules.literals import comparable
 from dataspot.values.families import family
 from dataspot.values.shown import shown
@@ -40,7 +40,7 @@ def bound_of(key: str, text: str | None, field: pa.Field, timezone: str | None) 
     return Bound(text, value)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Limits:
     min: Bound | None
     max: Bound | None

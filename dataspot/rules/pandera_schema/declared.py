@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -13,6 +12,7 @@ import pandera.pandas as pdr
 from pandera.api.function_dispatch import Dispatcher
 
 from dataspot.errors import ConfigError, suggest
+from dataspot.records import record
 from dataspot.rules.pandera_schema.dtypes import is_understood
 from dataspot.usercode import UserCode, name_of
 
@@ -61,7 +61,7 @@ def load_schema(origin: UserCode) -> Any:
         raise ConfigError(f"{name} is broken: {type(error).__name__}: {error}") from None
 
 
-@dataclass(frozen=True)
+@record
 class SchemaPart:
     """A column, a pattern of columns or a level of the index, with what it inherits."""
 
@@ -142,7 +142,7 @@ def is_known_row_wise(step: Any) -> bool:
     return _may_be_row_wise(step) and (builtin or step.element_wise)
 
 
-@dataclass(frozen=True)
+@record
 class Vouched:
     """The rule's `row_wise`: the checks and parsers that the user says judge each row alone."""
 
@@ -165,7 +165,7 @@ class Vouched:
                 )
 
 
-@dataclass(frozen=True)
+@record
 class Obstacle:
     """Why the data must be seen as one frame."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from pandera.engines import pandas_engine
 
 from dataspot.errors import DataspotError, ValueInDataError
 from dataspot.formats.text.spelling import Spelling, is_number
+from dataspot.records import record
 from dataspot.rules.pandera_schema.coercion import coerced
 from dataspot.rules.pandera_schema.declared import SchemaPart
 from dataspot.rules.pandera_schema.dtypes import (
@@ -31,7 +31,7 @@ from dataspot.values.families import family, is_text
 from dataspot.values.parsing import parse_text
 
 
-@dataclass(frozen=True)
+@record
 class BoundColumn:
     """How one column is read for one component. Holds no user code, so it travels as it is."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 from dataspot.datasets.rows import ROW_BITS, Rows
 from dataspot.errors import ConfigError
 from dataspot.methods.row_check import Faults
+from dataspot.records import record
 from dataspot.rules.pandera_schema.declared import (
     SchemaPart,
     builtin_name,
@@ -26,7 +26,7 @@ from dataspot.usercode import UserCode
 from dataspot.values.arrays import whole
 
 
-@dataclass(frozen=True)
+@record
 class Test:
     """One check, by its number among those of a field or, with no field, of the frame."""
 
@@ -35,7 +35,7 @@ class Test:
     label: str
 
 
-@dataclass(frozen=True)
+@record
 class Judge:
     origin: UserCode
     fields: Sequence[BoundColumn]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from dataspot.datasets.dataset import Dataset
 from dataspot.datasets.reading import Part
 from dataspot.errors import ConfigError, suggest
+from dataspot.records import record
 from dataspot.rules.pandera_schema.declared import SchemaPart, components
 from dataspot.rules.pandera_schema.dtypes import stores
 from dataspot.values.fields import own_columns
@@ -19,7 +19,7 @@ from dataspot.values.fields import own_columns
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
-@dataclass(frozen=True)
+@record
 class Match:
     """A component, by its number, and a column that it applies to."""
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from dataspot.errors import ConfigError, suggest
+from dataspot.records import record
 from dataspot.yaml_tree import YAML_TAG, Node, Purpose, read_tree
 
 _HOW_TO_NAME = "Give a YAML file, relative to the config, or `module:object`."
@@ -24,7 +24,7 @@ _SCHEMA = Purpose(
 )
 
 
-@dataclass(frozen=True)
+@record
 class Item:
     node: Node
 

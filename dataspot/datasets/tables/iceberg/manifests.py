@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,11 +12,12 @@ from pyiceberg.manifest import read_manifest_list
 
 from dataspot.datasets.tables.snapshots import split_uri
 from dataspot.errors import DataError
+from dataspot.records import record
 from dataspot.storage.remote import CONCURRENT_REQUESTS
 from dataspot.storage.stores import Location, without_secrets
 
 
-@dataclass(frozen=True)
+@record
 class _Input:
     """As much of pyiceberg's InputFile as its readers use."""
 
@@ -27,7 +27,7 @@ class _Input:
         return io.BytesIO(self.content)
 
 
-@dataclass(frozen=True)
+@record
 class Files:
     """Finds the files that the metadata names. A table that was moved or copied is read there."""
 
