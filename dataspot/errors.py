@@ -61,6 +61,11 @@ class NeedsFullRun(Exception):
     """Under `--since`, a rule cannot check its changes alone. The text completes "as ..."."""
 
 
+def missing_extra(what: str, package: str, extra: str) -> ConfigError:
+    hint = f"Run `pip install '.[{extra}]'` in dataspot's checkout, or `pip install {package}`."
+    return ConfigError(f"{what}, which needs the `{extra}` extra", hint=hint)
+
+
 def explained(error: Exception, place: str | None = None) -> Exception:
     """Any failure as one that can be shown. Its text may quote data, so it can be redacted."""
     if isinstance(error, DataspotError | OverBudget):

@@ -98,7 +98,7 @@ def rule_options(command: Callable[..., None]) -> Callable[..., None]:
             "assignments",
             multiple=True,
             metavar="NAME=VALUE",
-            help="Set a variable, before the environment. Repeatable.",
+            help="Set a variable, overriding the environment. Repeatable.",
         ),
         click.option(
             "--select",

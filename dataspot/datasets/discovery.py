@@ -186,11 +186,10 @@ def _data_files(
             "Set `format`, or a glob such as *.parquet.",
         )
     if not declared and not known and "." in files[0].name.rpartition("/")[2]:
-        raise DataError(
-            "cannot tell the format from the name",
-            files[0].name,
-            "Set `format` to parquet, csv, tsv, jsonl or arrow.",
-        )
+        hint = "Set `format` to parquet, csv, tsv, jsonl or arrow."
+        if files[0].name.lower().endswith((".db", ".sqlite", ".sqlite3")):
+            hint = "Name a SQLite file as `database: sqlite:///FILE`, with a `table`."
+        raise DataError("cannot tell the format from the name", files[0].name, hint)
     return declared or (known[0] if known else "parquet"), files
 
 

@@ -99,6 +99,11 @@ def test_formats(tmp_path, files, format, found, count):
     assert (source.format.name, len(source.files)) == (found, count)
 
 
+def test_a_sqlite_file_given_as_a_path_points_to_the_right_key(tmp_path):
+    lay(tmp_path, ["shop.db"])
+    assert "`database: sqlite:///FILE`" in refusal(tmp_path, "shop.db")
+
+
 def test_what_cannot_be_listed_is_an_error(tmp_path):
     lay(tmp_path, [*FILES, "mixed/x.csv", "mixed/y.parquet", "odd/x.dat", "notes/README.md"])
     assert "no data file matches" in refusal(tmp_path, "b")

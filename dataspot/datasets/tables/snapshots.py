@@ -16,7 +16,7 @@ from pyarrow import fs
 
 from dataspot.datasets.source import Source
 from dataspot.datasets.spec import DatasetSpec
-from dataspot.errors import ConfigError, DataError, DataspotError, ValueInDataError
+from dataspot.errors import ConfigError, DataError, DataspotError, ValueInDataError, missing_extra
 from dataspot.formats.tables.format import TableFile, TableFormat
 from dataspot.records import record
 from dataspot.storage.files import File
@@ -86,8 +86,7 @@ def open_table(name: str, format: str, spec: DatasetSpec, location: Location) ->
 
 def require_package(package: str, extra: str, what: str) -> None:
     if find_spec(package) is None:
-        hint = f"Run `pip install '.[{extra}]'` in dataspot's checkout."
-        raise ConfigError(f"{what}, which needs the package {package}", hint=hint)
+        raise missing_extra(what, package, extra)
 
 
 def split_uri(uri: str) -> tuple[str, str]:

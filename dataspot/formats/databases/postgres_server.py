@@ -11,15 +11,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from dataspot.errors import ConfigError, DataError, ValueInDataError
+from dataspot.errors import DataError, ValueInDataError, missing_extra
 
 try:
     import adbc_driver_manager as adbc
     import adbc_driver_postgresql
 except ImportError:
-    raise ConfigError(
-        "reading PostgreSQL needs the `postgres` extra",
-        hint="Install it with: pip install adbc-driver-postgresql",
+    raise missing_extra(
+        "the table is in PostgreSQL", "adbc-driver-postgresql", "postgres"
     ) from None
 
 _LOCK_SECONDS = _CONNECT_SECONDS = 10

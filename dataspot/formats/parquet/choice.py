@@ -10,7 +10,9 @@ from typing import Literal
 from dataspot.errors import ConfigError
 
 ReaderName = Literal["native", "python"]
-HOW_TO_BUILD = "Install Rust 1.88 or later, then install dataspot again."
+HOW_TO_BUILD = (
+    "Install Rust 1.88 or later, then repeat your `pip install` with `--force-reinstall --no-deps`."
+)
 
 
 @cache
