@@ -17,7 +17,8 @@ test: $(VENV)/installed-dev
 test-python-reader: $(VENV)/installed-dev
 	DATASPOT_READER=python $(BIN)/python -m pytest -q -n auto \
 		tests/storage/test_remote.py tests/datasets/tables/test_table_format.py \
-		tests/rules/test_known_answers.py tests/rules/test_sampled_verdicts.py
+		tests/rules/test_known_answers.py tests/rules/test_sampled_verdicts.py \
+		tests/values/test_writers.py tests/rules/test_nested_data.py
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -82,6 +82,12 @@ def test_repeated_and_missing_keys_are_found_with_or_without_an_index(shop, inde
         assert result.lower < rate < result.upper
 
 
+def test_a_row_out_of_scope_is_no_trial_of_unique(sqlite):
+    fill(sqlite, "a", "CASE WHEN n % 2 = 0 THEN n % 100 END")
+    result = sqlite.check("unique: k", mode="sample")
+    assert result.failures > 0.9 * result.trials
+
+
 def test_a_pass_replaces_the_index_where_keys_have_too_many_rows(shop):
     fill(shop, "a", "n % 2")
     with patched({"_MOST_INDEXED_ROWS": 10}):
