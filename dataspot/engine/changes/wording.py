@@ -11,7 +11,8 @@ from dataspot.results import Receipt, RuleResult
 def in_full(result: RuleResult, reason: str | None) -> RuleResult:
     if reason is None or result.verdict == "error":
         return replace(result, full_run_reason=reason)
-    message = f"{result.message}; checked in full, as {reason}"
+    extent = "sampled from all files" if result.basis == "sampled" else "checked in full"
+    message = f"{result.message}; {extent}, as {reason}"
     return replace(result, full_run_reason=reason, message=message)
 
 

@@ -122,13 +122,14 @@ class Judge:
             return f"{name} is {' and '.join(filter(None, [reason, versus]))} in each of {total}"
         place = f" for {group.label}" if group.label and show_values else ""
         text = f"{name}{place}"
-        if (show_values or not self.quotes_data) and reason != compared.lonely_note:
+        has_value = outcome != "fail" or reason != compared.lonely_note
+        if has_value and (show_values or not self.quotes_data):
             bounds = (bound.value for bound in (self.limits.min, self.limits.max) if bound)
             text += f" is {in_words(group.value, group.expected, *bounds)}"
             if group.expected is not None:
                 text += f" against {in_words(group.expected, group.value)} {compared.against}"
             text = ", ".join(filter(None, [text, reason]))
-        elif group.expected is not None and reason != compared.lonely_note:
+        elif has_value and group.expected is not None:
             text += f" against its value {compared.against}: {reason or 'as expected'}"
         else:
             text += f": {reason}"

@@ -66,7 +66,8 @@ def _judge_one(
     if limits.by_ratio and (complaint := limits.off_ratio(value, expected)):
         return Judged("fail", complaint)
     if not compared.own.keys.table.num_columns and 0 in (rows, other_rows):
-        return without_rows(limits)
+        judged = without_rows(limits)
+        return judged._replace(reason=f"no row {compared.against} is in scope") if rows else judged
     return Judged("pass", limits.in_words)
 
 

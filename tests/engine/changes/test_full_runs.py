@@ -103,6 +103,13 @@ def test_an_exact_run_builds_on_no_sample(lake, chain):
     assert "sampled" in reason(again(mode="exact"))
 
 
+def test_a_sample_of_all_files_is_not_called_a_full_check(lake, chain):
+    again = chain("range: k, min: 0")
+    (result,) = again("range: k, min: -1, mode: sample").rules
+    assert (result.scope, result.basis) == ("all", "sampled")
+    assert "sampled from all files, as its definition" in result.message
+
+
 def test_other_data(lake, chain):
     again = chain(RANGE)
     shutil.copytree(lake.root / "a", lake.root / "copy")

@@ -52,6 +52,11 @@ def test_retries_cannot_move_the_baseline(load, again):
     assert load(11, as_of="2026-03-03").expected == 101
 
 
+def test_a_pass_names_the_value_and_the_baseline(load):
+    load(100)
+    assert load(90).message == "count(*) is 90 against 100 (the median of 1 earlier run)"
+
+
 def test_a_retry_whose_floats_add_in_another_order_is_no_new_run(lake, folder):
     rule = "measure: sum(k), baseline: {runs: 1}, min_ratio: 0.5"
     loads = [[100.0], [0.1, 0.2, 0.3], [0.3, 0.2, 0.1]]

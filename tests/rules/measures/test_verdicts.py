@@ -210,6 +210,13 @@ def test_the_mean_time_of_each_group_over_several_files(lake, scheduler):
     assert [(g.key, g.value[11:16]) for g in result.groups] == [({"g": 2}, "05:00")]
 
 
+def test_the_side_without_rows_is_named(lake):
+    lake.parts("a", [1]).parts("b", pa.array([], pa.int64()))
+    result = lake.check("measure: count(*), to: b, min_ratio: 0.5")
+    assert result.verdict == "inconclusive"
+    assert "no row in b is in scope" in result.message
+
+
 def test_too_many_groups(lake, monkeypatch):
     monkeypatch.setattr(states, "MAX_GROUPS", 2)
     result = lake.parts("a", [1, 2, 3]).check("measure: count(*), min: 1, per: k")
