@@ -87,7 +87,7 @@ def test_every_kind_that_counts_rows_hands_them_all_over(tmp_path):
             by_file = Counter(file for dataset, file, _ in rows if dataset == "a")
             assert result.violations_by_file in (by_file, {})
     assert skipped == {
-        *("error", "schema", "row_count", "partitions", "freshness"),
+        *("error", "schema", "row_count", "partitions", "freshness", "measure", "drift"),
         *("order_consistent", "total_order", "group", "field"),
         "convex_hull",  # Its vertices form no polygon, so it counts no points.
     }
