@@ -61,7 +61,7 @@ RULES = [
     "partitions: day, from: 2026-03-01, until: 2026-03-04",
     "freshness: day, max_age: 24h",
     "measure: sum(v), per: day, max: 0",
-    {"drift": MARKUP, "to": "a", "to_columns": "text", "tolerance": "10%"},
+    "drift: k, to: b, tolerance: 10%",
     {"not_null": list(ODD_VALUES), "where": "k = 0"},
 ]
 
