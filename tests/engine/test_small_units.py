@@ -76,3 +76,16 @@ def test_a_damaged_file_among_them_is_named(tmp_path):
     (result,) = validate(tmp_path, [{"range": "id", "min": 0}])
     assert result.verdict == "error"
     assert "day=1/05.parquet" in result.message
+
+
+def test_a_repeat_counts_once_in_a_large_row_group_that_is_mostly_deleted(lake, monkeypatch):
+    from tests.datasets.tables.delta_logs import delete_rows  # Skips without its packages.
+
+    # Only the ends of each group of 40 are left, so its few rows come in two batches.
+    groups = [[0] * 2 + [5] * 38, [5] * 39 + [8], [10] * 39 + [11], [20] * 39 + [21]]
+    lake.write({"a/f 1.parquet": [key for group in groups for key in group]}, row_group_size=40)
+    kept = {0, 2, 39, 40, 79, 80, 119, 120, 159}
+    delete_rows(lake, sorted(set(range(160)) - kept), 160)
+    monkeypatch.setattr(parquet_format, "BATCH_ROWS", 20)
+    (result,) = validate(lake.root / "a", [{"unique": "k"}])
+    assert (result.method, result.violations) == ("scan", 2)

@@ -52,7 +52,10 @@ class TableFormat(Format):
         stored = projection.inspect(source)
         deleted, before = _deleted_by_unit(source.file, stored.layout), stored.layout.unit_rows
         rows = [count - len(gone) for count, gone in zip(before, deleted, strict=True)]
-        layout = Layout(projection.schema, rows, detail=stored, batch_rows=stored.layout.batch_rows)
+        batch_rows = stored.layout.batch_rows
+        if any(len(gone) and n > batch_rows for n, gone in zip(before, deleted, strict=True)):
+            batch_rows = 0  # Batches are cut before deletion, so even a few rows may span several.
+        layout = Layout(projection.schema, rows, detail=stored, batch_rows=batch_rows)
         for name, column in stored.origins.items():
             if column.stored is None:
                 layout.stored_bytes[name] = [0] * len(rows)
