@@ -249,7 +249,8 @@ def _unless_equal(value: int | Decimal, nearest: float) -> bytes:
 
 
 def _float_order(values: np.ndarray) -> np.ndarray:
-    bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.int64)
+    with np.errstate(invalid="ignore"):  # Adding to a signalling NaN would print a warning.
+        bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.int64)
     return bits ^ ((bits >> 63) & ~_SIGN)
 
 

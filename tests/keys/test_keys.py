@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dataspot.keys import index
-from dataspot.keys.codec import encode, paired_codecs
+from dataspot.keys.codec import encode, own_codec, paired_codecs
 from dataspot.keys.disorder import Patience, discordant_pairs, longest_ordered
 from dataspot.keys.hashing import hash_keys
 from dataspot.keys.order import descents, portable_ranks, ranks
@@ -105,3 +105,11 @@ def test_discordant_pairs(points):
     assert count == sum((a[0] - b[0]) * (a[1] - b[1]) < 0 for a, b in combinations(points, 2))
     assert ((x[these] - x[those]) * (y[these] - y[those]) < 0).all()
     assert bool(count) == bool(len(these))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_is_the_same_key_as_any_nan():
+    signalling = np.array([0x7FF0_0000_0000_0001], np.int64).view(np.float64)
+    table = pa.table({"k": np.append(signalling, np.nan)})
+    (keys,) = own_codec(table.schema, ["k"])(table)
+    assert keys[0] == keys[1]
