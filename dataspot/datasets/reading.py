@@ -80,7 +80,7 @@ class Part:
         if not self.stores(field.name):
             (value,) = plain(self.constant(field))
             bounds = [value if value == value else None] * len(rows)
-            return Claims(bounds, bounds, [count * (value is None) for count in rows])
+            return Claims(bounds, bounds, list(rows) if value is None else [0] * len(rows))
         if field.name not in self.layout.claims or not self.claims_apply(field):
             return Claims.unknown(len(rows))
         return self.layout.claims[field.name]

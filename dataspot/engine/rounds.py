@@ -234,7 +234,8 @@ def _account(
     for output in outputs:
         if usage := output.usage.get(owner):
             runner.cost.add(usage.cost)
-            runner.charged += usage.cost.bytes_read * metered
+            if metered:
+                runner.charged += usage.cost.bytes_read
             runner.files_read[dataset.name] |= usage.files
     for output in outputs:
         if owner in output.errors:
