@@ -30,7 +30,7 @@ def file_and_row(position: int) -> tuple[int, int]:
 
 
 class Runs:
-    """The positions of ascending runs of rows. It answers as an array of them all would."""
+    """The positions of ascending runs of rows. It is indexed from 0 and searched like an array."""
 
     def __init__(self, firsts: Sequence[int], lengths: Sequence[int]) -> None:
         self._firsts = np.array(firsts, np.int64)

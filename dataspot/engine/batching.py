@@ -11,7 +11,7 @@ from dataspot.datasets.reading import Part
 T = TypeVar("T")
 
 VISIT_WORK = 200_000
-_SMALLEST_TASK = 4_000_000
+_SMALLEST_TASK = 1_000_000
 _LARGEST_TASK = 32_000_000
 _TASKS_PER_WORKER = 8
 _REMOTE_SLOWDOWN = 20
@@ -39,7 +39,7 @@ def visit_work(file: Fragment) -> float:
 
 def footer_work(file: Fragment) -> float:
     """A local footer is all Python work, which is slower on several threads than on one."""
-    return visit_work(file) if file.remote or file.held_key else VISIT_WORK / 20
+    return visit_work(file) if file.remote or file.held_key else VISIT_WORK / 100
 
 
 def scan_work(part: Part, unit: int, columns: int) -> float:

@@ -24,8 +24,7 @@ from dataspot.records import record
 from dataspot.storage.files import ByteSource, Damage
 from dataspot.values.fields import FieldPath, paths_among
 
-BATCH_ROWS = 1 << 18
-"""Few enough that a column of numbers stays in the processor's cache from one step to the next."""
+BATCH_ROWS = 1 << 19
 BATCH_BYTES = 128 << 20
 
 _STRIDE = len(Chunk._fields)
