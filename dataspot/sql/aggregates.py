@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +19,6 @@ import pyarrow.compute as pc
 from dataspot.errors import ConfigError
 from dataspot.keys.codec import Keys, encode
 from dataspot.keys.index import group_numbers, repeats
-from dataspot.records import record
 from dataspot.sql import folds
 from dataspot.sql.evaluation import Batch, explained
 from dataspot.sql.expression import refuse_misreading, rehearse
@@ -29,7 +28,7 @@ from dataspot.sql.values import BadRow
 from dataspot.values.arrays import as_mask, whole
 
 
-@record
+@dataclass(frozen=True)
 class Aggregate:
     """A value for each group of rows. Made by `parse_aggregate`.
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 
 import pyarrow as pa
 
 from dataspot.errors import ConfigError, DataError
-from dataspot.records import record
 from dataspot.sql.evaluation import Batch, explained
 from dataspot.sql.quantiles import QUANTILES
 from dataspot.sql.tree import Node, columns_of, operands_of
@@ -20,7 +19,7 @@ from dataspot.values.inferred import require_true_order, why_text
 _ORDERING = ("<", "<=", ">", ">=", "BETWEEN", "greatest", "least", "min", "max", *QUANTILES)
 
 
-@record
+@dataclass(frozen=True)
 class Expression:
     """A value for each row. Made by `parse`."""
 
