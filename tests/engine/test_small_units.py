@@ -63,7 +63,8 @@ class Counting(RowRule):
 BATCHES = []
 
 
-def test_a_rule_takes_one_step_for_many_clean_files(tmp_path):
+def test_a_rule_takes_one_step_for_many_clean_files(tmp_path, monkeypatch):
+    monkeypatch.setattr("dataspot.engine.batching._SMALLEST_TASK", 10**9)  # One task for all.
     write(tmp_path, range(120))
     (result,) = validate(tmp_path, [Counting("id")])
     assert (result.verdict, BATCHES) == ("pass", [120])

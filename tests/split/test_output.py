@@ -154,9 +154,10 @@ def test_a_full_disk_leaves_nothing(config, out, monkeypatch, owner, function, c
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_nothing(config, out, monkeypatch, request, number):
-    # A shell leaves SIGINT ignored in its background jobs.
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
+    # A shell leaves SIGINT ignored in its background jobs, and Dagster's tests take over SIGTERM.
+    default = signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
+    earlier = signal.signal(number, default)
+    request.addfinalizer(lambda: signal.signal(number, earlier))
     on_call(monkeypatch, staging, "_write", 4, lambda: os.kill(os.getpid(), number))
     result = command("split", config, "--bad", out / "bad", "--good", out / "good")
     assert (result.exit_code, tree(out)) == (128 + number, [])
