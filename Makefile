@@ -34,7 +34,7 @@ lint-rust:
 wheel: $(BIN)/python
 	rm -rf build dist
 	$(PIP) wheel --no-deps --wheel-dir dist .
-	@$(BIN)/python -m zipfile --list dist/*.whl | grep -q '_core\.abi3' \
+	@$(BIN)/python -m zipfile --list dist/*.whl | grep '_core\.abi3' >/dev/null \
 		|| { rm -r dist; echo 'The core was not built. Install Rust 1.88 or later.'; exit 1; }
 
 benchmark: $(VENV)/installed-dev
